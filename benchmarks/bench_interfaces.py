@@ -14,7 +14,7 @@ from benchmarks.bench_models import customers
 from benchmarks.harness import LIFTMARK, Bench, time_call, time_command
 from benchmarks.interactions import SPARSE
 from benchmarks.scores import Shape, scored_rows, with_ids_and_regions
-from tests.operations.serving import Serve
+from tests.orchestration.serving import Serve
 
 PAIRS = {"user": "user", "item": "item"}
 JOBS: dict[str, tuple[Callable[[int], pl.DataFrame], dict[str, Any]]] = {

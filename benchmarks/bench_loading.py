@@ -12,8 +12,9 @@ import polars as pl
 
 from benchmarks.harness import Bench, Timing, show, time_call
 from liftmark.config.reading import ReadingSettings
-from liftmark.flows.io.dataset import Dataset, Field
-from liftmark.flows.io.warehouse import open_warehouse
+from liftmark.flows.io.warehouse.dataset import Dataset
+from liftmark.flows.io.warehouse.warehouse import open_warehouse
+from liftmark.transforms.parsing.fields import Field
 
 GIGABYTE_ROWS = 12_500_000
 FIELDS = {

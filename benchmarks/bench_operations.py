@@ -13,7 +13,7 @@ import polars as pl
 import liftmark
 from benchmarks.harness import LIFTMARK, Bench, show, time_call, time_command
 from benchmarks.scores import Shape, scored_rows
-from tests.operations.serving import Serve
+from tests.orchestration.serving import Serve
 
 WORKED_EXAMPLE = Path(str(files("liftmark.config") / "examples" / "churn_scored.csv"))
 TREES = ["tree_a", "tree_b", "tree_c"]
@@ -64,7 +64,7 @@ def bench_dask(bench: Bench) -> None:
     if not find_spec("prefect_dask"):
         print("\ndask: skipped, because the dask extra is not installed")
         return
-    from tests.operations.cluster import two_workers
+    from tests.runtime.cluster import two_workers
 
     with two_workers(bench.folder) as cluster:
         for rows in (bench.rows(2_000_000), bench.rows(20_000_000)):

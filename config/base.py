@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
-from liftmark.transforms.errors import InputError, suggestion
+from liftmark.transforms.common.errors import InputError, suggestion
 
 Item = TypeVar("Item")
 

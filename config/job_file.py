@@ -15,7 +15,7 @@ from pydantic import Field, field_validator
 from liftmark.config.base import Settings
 from liftmark.config.job import JobSettings
 from liftmark.config.jobs import JOBS, settings_model
-from liftmark.transforms.errors import InputError, listing
+from liftmark.transforms.common.errors import InputError, listing
 
 
 class Schedule(Settings):

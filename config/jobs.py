@@ -3,7 +3,7 @@
 from importlib import import_module
 
 from liftmark.config.job import JobSettings
-from liftmark.transforms.errors import InputError, suggestion
+from liftmark.transforms.common.errors import InputError, suggestion
 
 JOBS = ("evaluate", "train", "score", "similar", "recommend")
 

@@ -8,7 +8,7 @@ from typing import Any, Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from liftmark.config.base import COMMA_SEPARATED, Location, Settings
-from liftmark.transforms.errors import listing
+from liftmark.transforms.common.errors import listing
 
 
 @dataclass(frozen=True)

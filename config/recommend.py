@@ -9,7 +9,7 @@ from liftmark.config.base import Names, Settings, Several
 from liftmark.config.job import JobSettings
 from liftmark.config.reading import Sources
 from liftmark.config.similar import CatalogSettings, NeighborSettings, SimilaritySettings
-from liftmark.transforms.errors import InputError
+from liftmark.transforms.common.errors import InputError
 from liftmark.transforms.recommend.methods import AUTO, METHODS, POPULAR
 from liftmark.transforms.recommend.parameters import (
     RATING_NEIGHBORS,
@@ -70,7 +70,7 @@ class ListSettings(Settings):
     deny_items: Names = Field([], description="Items to deny, by id.")
 
 
-class SplitSettings(Settings):
+class HoldoutSettings(Settings):
     """Testing"""
 
     test: Sources = Field([], description="Interactions to test on, in place of a split.")
@@ -118,7 +118,7 @@ class RecommendSettings(
     JobSettings,
     CatalogSettings,
     RatingSettings,
-    SplitSettings,
+    HoldoutSettings,
     ListSettings,
     MethodSettings,
     NeighborSettings,

@@ -29,7 +29,7 @@ def tables_page() -> Iterator[str]:
     )
     writers: dict[Table, list[str]] = {}
     for job in JOBS:
-        for table in import_module(f"liftmark.flows.{job}").TABLES:
+        for table in import_module(f"liftmark.flows.jobs.{job}").TABLES:
             writers.setdefault(table, []).append(job)
     writers |= {table: ["all"] for table in (*run.TABLES, *sources.TABLES)}
     yield _grid(

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from uuid import UUID
 
 from liftmark.config.job_file import JobFile, read_job_file
-from liftmark.flows.prefect_setup import import_prefect, prefect_is_configured
-from liftmark.transforms.errors import InputError
+from liftmark.flows.orchestration.setup import import_prefect, prefect_is_configured
+from liftmark.transforms.common.errors import InputError
 
 if TYPE_CHECKING:
     from prefect.deployments.runner import RunnerDeployment
@@ -26,7 +26,7 @@ def deploy(*jobs: str | os.PathLike[str], work_pool: str) -> list[UUID]:
     import_prefect()
     from prefect.exceptions import ObjectNotFound
 
-    from liftmark.flows.tracked import check_api
+    from liftmark.flows.orchestration.connection import check_api
 
     check_api()
     from prefect import get_client

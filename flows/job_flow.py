@@ -14,13 +14,13 @@ from prefect.states import Completed, Failed
 
 from liftmark.config.job import JobSettings
 from liftmark.config.jobs import JOBS, settings_model
-from liftmark.flows.form import form_signature, settings_from_form
-from liftmark.flows.prefect_logs import hide_closing_traceback, off_the_console, plain_log
-from liftmark.flows.tracker import Tracker
-from liftmark.transforms.errors import InputError, UnavailableError
+from liftmark.flows.orchestration.form import form_signature, settings_from_form
+from liftmark.flows.orchestration.logs import hide_closing_traceback, off_the_console, plain_log
+from liftmark.flows.runtime.tracker import Tracker
+from liftmark.transforms.common.errors import InputError, UnavailableError
 
 if TYPE_CHECKING:
-    from liftmark.flows.result import Result
+    from liftmark.flows.runtime.result import Result
 
 RETRY_SECONDS = (2, 10, 30, 120)
 
@@ -70,7 +70,7 @@ def _flow(
 ) -> Flow[..., State[Any]]:
     def run_job(**given: Any) -> State[Any]:
         # Imported here, so that the run shows as started while polars loads.
-        from liftmark.flows.result import GateError
+        from liftmark.flows.runtime.result import GateError
 
         try:
             return Completed(message=f"The reports are in {work(given).folder}")
@@ -100,14 +100,15 @@ def _name_and_time() -> str:
 
 
 def _run(settings: JobSettings, frames: Mapping[str, Any], tracker: Tracker) -> "Result":
-    from liftmark.flows.artifacts import show_result
-    from liftmark.flows.execute import execute
-    from liftmark.flows.prefect_tracker import prefect_tracker
-    from liftmark.flows.result import GateError
+    from liftmark.flows.orchestration.artifacts import show_result
+    from liftmark.flows.orchestration.connection import read_secret
+    from liftmark.flows.orchestration.tracking import prefect_tracker
+    from liftmark.flows.runtime.result import GateError
+    from liftmark.flows.runtime.runner import execute
 
     try:
         with plain_log(), prefect_tracker(tracker) as in_prefect:
-            result = _retrying(lambda: execute(settings, frames, in_prefect))
+            result = _retrying(lambda: execute(settings, frames, in_prefect, read_secret))
     except GateError as failure:
         show_result(failure.result)
         raise

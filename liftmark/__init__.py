@@ -14,8 +14,8 @@ if TYPE_CHECKING:
         similar,
         train,
     )
-    from liftmark.flows.result import GateError, Result
-    from liftmark.transforms.errors import InputError
+    from liftmark.flows.runtime.result import GateError, Result
+    from liftmark.transforms.common.errors import InputError
 
 __all__ = [
     "GateError",

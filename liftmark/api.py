@@ -9,7 +9,7 @@ import polars as pl
 
 from liftmark.config.job_file import read_job_file
 from liftmark.config.jobs import settings_model
-from liftmark.flows.result import Result
+from liftmark.flows.runtime.result import Result
 
 Source = Any
 """A path, glob or address, a polars, pandas or Arrow frame, or a list of these."""
@@ -57,7 +57,7 @@ def recommend(sources: Source, *, user: str, item: str, **settings: Any) -> Resu
 
 def run(job_file: str | os.PathLike[str], *, track: bool = False, **overrides: Any) -> Result:
     """Run a job file, with any of its settings replaced."""
-    from liftmark.flows.launch import launch
+    from liftmark.flows.orchestration.launch import launch
 
     overrides, frames = _as_text(overrides)
     return launch(read_job_file(Path(job_file), overrides).settings, frames, track=track)
@@ -73,7 +73,7 @@ def auc_table(
     negative: str | Sequence[str] = (),
 ) -> pl.DataFrame:
     """The exact AUC and Gini per model and partition of a frame. Nothing is written."""
-    from liftmark.flows.auc_table import auc_table
+    from liftmark.flows.jobs.auc_table import auc_table
 
     return auc_table(
         frame,
@@ -90,13 +90,13 @@ def item_similarity(frame: Any, *, user: str, item: str, **settings: Any) -> pl.
 
     It takes `neighbors`, `min_support`, `similarity` and the other measure settings of `similar`.
     """
-    from liftmark.flows.similar import item_similarity
+    from liftmark.flows.jobs.similar import item_similarity
 
     return item_similarity(frame, user=user, item=item, **settings)
 
 
 def _launch(job: str, *, track: bool = False, **given: Any) -> Result:
-    from liftmark.flows.launch import launch
+    from liftmark.flows.orchestration.launch import launch
 
     settings, frames = _as_text(given)
     return launch(settings_model(job).parse(settings), frames, track=track)

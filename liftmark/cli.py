@@ -11,7 +11,7 @@ import click
 from liftmark.config.job import JobSettings
 from liftmark.config.jobs import JOBS, settings_model
 from liftmark.job_command import TRACK, JobCommand
-from liftmark.transforms.errors import InputError
+from liftmark.transforms.common.errors import InputError
 
 BAD_INPUT = 2
 GATE_FAILED = 3
@@ -54,7 +54,7 @@ def commands() -> None:
 def demo(out: Path) -> None:
     """Run every job on example data, through Prefect's embedded server."""
     from liftmark.config.job_file import read_job_file
-    from liftmark.flows.demo import prepare_demo
+    from liftmark.flows.jobs.demo import prepare_demo
 
     for job_file in prepare_demo(out):
         run_job(read_job_file(job_file).settings, track=True)
@@ -79,15 +79,15 @@ def run(job_file: Path, track: bool, **overrides: object) -> None:
 )
 def serve(jobs: tuple[Path, ...], port: int) -> None:
     """Run job files on their schedules and from the Prefect UI. Default: the demo's jobs."""
-    from liftmark.flows.serve import serve
+    from liftmark.flows.orchestration.serve import serve
     from liftmark.terminal import show_message
 
     serve(jobs, port, show_message)
 
 
 def run_job(settings: JobSettings, track: bool) -> None:
-    from liftmark.flows.launch import launch
-    from liftmark.flows.result import GateError
+    from liftmark.flows.orchestration.launch import launch
+    from liftmark.flows.runtime.result import GateError
     from liftmark.terminal import show_result, terminal_tracker
 
     try:

@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, TextIO
 import click
 from rich.cells import cell_len
 
-from liftmark.flows.tracker import Outcome, Tracker
-from liftmark.transforms.findings import Finding
+from liftmark.flows.runtime.tracker import Outcome, Tracker
+from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.report.content import Grid
 from liftmark.transforms.report.wording import SEVERITY_LABELS, visible
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from liftmark.flows.result import Result
+    from liftmark.flows.runtime.result import Result
 
 WIDEST_TEXT = 100
 GAP = "  "
@@ -28,7 +28,7 @@ SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 
 
 def show_result(result: "Result") -> None:
-    from liftmark.flows.report import REPORT_FILE, summary
+    from liftmark.flows.runtime.report import REPORT_FILE, summary
 
     said, folder = summary(result), _from_here(result)
     main, *rest = said.verdict

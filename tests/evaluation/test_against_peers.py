@@ -13,7 +13,7 @@ from sklearn import metrics
 import liftmark
 from liftmark.transforms.evaluation.auc import auc
 from liftmark.transforms.evaluation.radix import sort_stretches
-from liftmark.transforms.evaluation.sorting import Rows, sort_rows
+from liftmark.transforms.evaluation.sorting import ScoredRows, sort_rows
 from tests.evaluation.support import (
     AWKWARD_SCORES,
     placements,
@@ -227,7 +227,7 @@ def test_sorting_with_order_is_a_sort(rows, group_count, copies):
     y, s = (np.tile(column, copies) for column in zip(*rows, strict=True))
     s[::5] = np.nan
     groups = (np.arange(len(y)) * 7919 % group_count).astype(np.uint32)
-    order = sort_rows(Rows(s, y, groups, group_count), with_order=True).order
+    order = sort_rows(ScoredRows(s, y, groups, group_count), with_order=True).order
     assert sorted(order) == np.flatnonzero(~np.isnan(s)).tolist()
     keys = list(zip(groups[order], -s[order], y[order], strict=True))
     assert keys == sorted(keys)

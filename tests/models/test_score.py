@@ -8,7 +8,7 @@ import pytest
 
 import liftmark
 from liftmark import GateError, InputError
-from liftmark.flows.io.shelf import SpillingShelf
+from liftmark.flows.io.spill.local import SpillingStore
 from liftmark.transforms import demo
 from liftmark.transforms.models.call_list import CallList
 from liftmark.transforms.models.registry import MODEL_NAMES
@@ -204,7 +204,7 @@ def test_a_call_list_on_disk_equals_one_sorted_in_memory(tmp_path, distinct_scor
             "above_threshold": False,
         }
     )
-    call_list = CallList(SpillingShelf(tmp_path, 0), 3000, bucket_rows=300)
+    call_list = CallList(SpillingStore(tmp_path, 0), 3000, bucket_rows=300)
     for batch in rows.iter_slices(700):
         call_list.add(batch)
     pieces = list(call_list.ranked())

@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 from liftmark import InputError
-from liftmark.flows import training_rows
+from liftmark.flows.steps.churn import training_rows
+from liftmark.transforms.common.hashing import content_hashes, draws, mixed, text_hashes
 from liftmark.transforms.models.folds import assign_folds
-from liftmark.transforms.models.hashing import content_hashes, draws, mixed, text_hashes
-from liftmark.transforms.models.ids import find_id, named_id
+from liftmark.transforms.parsing.id_columns import find_id, named_id
 from tests.models.support import customers, messages, saved, sides, train, used, with_partition
 
 CUSTOMERS = customers()
@@ -176,7 +176,7 @@ def test_a_testing_file_may_spell_its_labels_another_way():
 
 def test_rows_that_do_not_fit_in_memory_are_sampled_but_all_are_evaluated(monkeypatch):
     monkeypatch.setattr(training_rows, "BYTES_PER_CELL", 100_000)
-    monkeypatch.setattr("liftmark.flows.customers.BATCH_CELLS", 1)
+    monkeypatch.setattr("liftmark.flows.steps.churn.customers.BATCH_CELLS", 1)
     frame = customers(5000, unlabelled=0.1)
     result = train(frame, memory="1GB")
     fitted, counts = result.models["fitted_rows"].item(), row_counts(result)

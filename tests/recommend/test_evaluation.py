@@ -12,16 +12,17 @@ from sklearn.metrics import ndcg_score
 from threadpoolctl import threadpool_limits
 
 import liftmark
-from liftmark.flows import execute, method_choice
-from liftmark.flows.io.shared_shelf import SharedShelf
-from liftmark.flows.ratings import rated_pairs
+from liftmark.flows.io.spill.shared import SharedStore
+from liftmark.flows.runtime import runner
+from liftmark.flows.steps.recommend import method_choice
+from liftmark.flows.steps.recommend.ratings import rated_pairs
+from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.recommend import blocks
 from liftmark.transforms.recommend.collecting import Merging, collect
 from liftmark.transforms.recommend.methods import METHODS
 from liftmark.transforms.recommend.metrics import METRICS, Hits
 from liftmark.transforms.recommend.splits import Splitter
 from liftmark.transforms.recommend.training import Training
-from liftmark.transforms.shards import Shards
 from liftmark.transforms.tables.recommend import RECOMMENDER_EVALUATION
 from tests.recommend.by_hand import frame_of, random_frame
 
@@ -257,8 +258,8 @@ def test_row_order_threads_and_shards_change_nothing(recommend, monkeypatch, tmp
     settings = {"value": "value", "time": "time", "half_life": 9, "similarity_weights": "decayed"}
     settings |= {"method": "item + user + rp3beta + ease"}
     expected = recommend(frame, **settings)
-    remote = Remote(workers=3, shelf=SharedShelf(str(tmp_path)))
-    monkeypatch.setattr(execute, "open_shards", lambda *_: nullcontext(remote))
+    remote = Remote(workers=3, store=SharedStore(str(tmp_path)))
+    monkeypatch.setattr(runner, "open_shards", lambda *_: nullcontext(remote))
     monkeypatch.setattr(blocks, "_LEAST_STEPS", 3e5)
     with threadpool_limits(1):
         result = recommend(frame.sample(fraction=1, shuffle=True, seed=1), **settings)

@@ -3,7 +3,6 @@ import polars as pl
 import pytest
 
 import liftmark
-from liftmark.transforms.recommend import ridge
 from liftmark.transforms.recommend.methods import METHODS
 from tests.recommend import by_hand
 from tests.recommend.by_hand import frame_of, random_frame
@@ -23,7 +22,7 @@ def assert_lists(table, expected, users, items, top):
 @pytest.mark.parametrize(("side", "shape"), [("own", (60, 40)), ("others", (15, 90))])
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_follows_its_definition(lists, monkeypatch, method, side, shape):
-    monkeypatch.setattr(ridge, "_TILE", 7)
+    monkeypatch.setattr(ease, "_TILE", 7)
     frame = random_frame(5, *shape, rows=300)
     values, users, items = by_hand.dense(frame)
     settings = {"neighbors": 6, "neighbor_lists": side, "alpha": 0.8, "beta": 0.4, "l2": 9}

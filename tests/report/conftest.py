@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import liftmark
-from liftmark.flows.demo import prepare_demo
+from liftmark.flows.jobs.demo import prepare_demo
 from tests.report.texts import AWKWARD
 
 

@@ -10,8 +10,8 @@ import pytest
 
 import liftmark
 from liftmark.config.jobs import JOBS
-from liftmark.flows import report
-from liftmark.flows.report import chart_images, summary, write_report
+from liftmark.flows.runtime import report
+from liftmark.flows.runtime.report import chart_images, summary, write_report
 from liftmark.transforms.report.sections import sections
 from liftmark.transforms.report.summary import summarise
 from liftmark.transforms.report.tables import RunTables

@@ -4,9 +4,9 @@ import pytest
 import liftmark
 from liftmark.config.job_file import read_job_file
 from liftmark.config.jobs import JOBS
-from liftmark.flows import demo
-from liftmark.flows.demo import prepare_demo
-from liftmark.flows.report import summary
+from liftmark.flows.jobs import demo
+from liftmark.flows.jobs.demo import prepare_demo
+from liftmark.flows.runtime.report import summary
 
 
 def contents(folder):

@@ -62,7 +62,7 @@ def read_by_hyper(connection, path):
 
 def test_these_runs_fill_every_table_that_a_job_can_write(runs):
     declared = {
-        table.name for job in JOBS for table in import_module(f"liftmark.flows.{job}").TABLES
+        table.name for job in JOBS for table in import_module(f"liftmark.flows.jobs.{job}").TABLES
     }
     filled = {name for run in runs for name, table in run.items() if table.height}
     assert filled == declared | {"run", "checks", "dictionary", "sources", "rejects"}

@@ -4,7 +4,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import liftmark
-from liftmark.flows.report import summary
+from liftmark.flows.runtime.report import summary
 from liftmark.transforms.report.wording import amount, decimal, percent, shown
 from tests.report.texts import AWKWARD
 

@@ -7,11 +7,16 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.evaluation.metrics import measured
 from liftmark.transforms.evaluation.radix import sort_stretches
-from liftmark.transforms.evaluation.sorting import Rows, Sorted, count_few_scores, deal_into_buckets
+from liftmark.transforms.evaluation.sorting import (
+    ScoredRows,
+    Sorted,
+    count_few_scores,
+    deal_into_buckets,
+)
 from liftmark.transforms.evaluation.walks import walk
-from liftmark.transforms.kernels import Array
 
 AUC_COLUMNS = measured(("auc", "gini", "accuracy_band"))
 # Below this many rows, threads and the search for few scores cost more than they save.
@@ -36,7 +41,7 @@ def auc_by_group(
         pieces, stop = [], 0
         for piece in scores:
             here = slice(stop, stop := stop + len(piece))
-            pieces.append(Rows(piece, is_positive[here], groups[here], group_count))
+            pieces.append(ScoredRows(piece, is_positive[here], groups[here], group_count))
         if is_large and (few := count_few_scores(pieces, group_count)):
             return _counted(*few)
         dealt, edges = deal_into_buckets(pieces, group_count)

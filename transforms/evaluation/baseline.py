@@ -6,8 +6,8 @@ from typing import Self
 
 import polars as pl
 
+from liftmark.transforms.common.text import folded
 from liftmark.transforms.evaluation.roles import Roles
-from liftmark.transforms.values.text import folded
 
 
 @dataclass(frozen=True)

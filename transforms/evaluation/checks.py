@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from liftmark.transforms.errors import counted
+from liftmark.transforms.common.errors import counted
+from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.evaluation.metrics import Z_95
 from liftmark.transforms.evaluation.roles import ONLY_PARTITION
-from liftmark.transforms.findings import Finding
 
 FEW_ROWS = 30
 SUSPICIOUS_AUC = 0.99

@@ -14,13 +14,13 @@ import numpy as np
 import polars as pl
 from polars import col
 
+from liftmark.transforms.common.kernels import Array, kernel
+from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.evaluation import metrics
 from liftmark.transforms.evaluation.places import Places
 from liftmark.transforms.evaluation.rows import Block, Scored, View
 from liftmark.transforms.evaluation.sweep import Sweep, sweep
 from liftmark.transforms.evaluation.tally import variance_weights
-from liftmark.transforms.kernels import Array, kernel
-from liftmark.transforms.shards import Shards
 
 Pair = tuple[int, int]
 # Below this, a standard error is only the rounding of weighted sums.
@@ -54,7 +54,7 @@ def comparisons(
             _compare(shards, scored, dict(enumerate(sweeps)) | again, pairs, frequencies)
         )
         for swept in again.values():
-            shards.shelf.release(kept for places in swept.places for kept in places.kept)
+            shards.store.release(kept for places in swept.places for kept in places.kept)
     return _tested(pl.concat(compared).sort("group", "a", "b"))
 
 

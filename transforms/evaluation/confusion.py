@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 from polars import col
 
+from liftmark.transforms.common.kernels import Array, kernel
+from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.evaluation.rows import Block, Scored, View
 from liftmark.transforms.evaluation.sweep import Sweep
-from liftmark.transforms.kernels import Array, kernel
-from liftmark.transforms.shards import Shards
 
 MOST_THRESHOLDS = 10_000
 # Fewer than the limit, to leave room for both ends and for thresholds that the user adds.

@@ -20,10 +20,10 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from liftmark.transforms.evaluation.sorting import Rows, Sorted, sort_rows
+from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.evaluation.sorting import ScoredRows, Sorted, sort_rows
 from liftmark.transforms.evaluation.tally import AMOUNTS
 from liftmark.transforms.evaluation.walks import walk
-from liftmark.transforms.kernels import Array
 
 # Columns of this length stay in the processor's cache, and their memory is reused.
 PIECE_ROWS = 1 << 18
@@ -63,7 +63,7 @@ def count_range(
     """
     scores, is_positive, groups = (entries[n].to_numpy() for n in ("score", "is_positive", "group"))
     all_single = "weight" not in entries and entries["rows"].max() == 1
-    rows = Rows(scores, is_positive.view(np.bool_), groups, totals.shape[1])
+    rows = ScoredRows(scores, is_positive.view(np.bool_), groups, totals.shape[1])
     amounts = [entries[name].to_numpy() for name in AMOUNTS if name in entries]
     for piece in sort_rows(rows, with_order=with_order or not all_single).pieces(PIECE_ROWS):
         in_order = [None if all_single else a[piece.order].astype(np.float64) for a in amounts]

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from liftmark.transforms.errors import listing
+from liftmark.transforms.common.errors import listing
+from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.evaluation.baseline import Baseline
 from liftmark.transforms.evaluation.checks import Row, reference_name, training_and_testing
 from liftmark.transforms.evaluation.roles import Roles
-from liftmark.transforms.findings import Finding
 
 # 0.8 - 0.75 is a little more than 0.05 in floating point, and must pass a limit of 0.05.
 ROUNDING = 1e-12

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from liftmark.transforms.errors import InputError, listing
-from liftmark.transforms.values.text import MISSING_WORDS, folded
+from liftmark.transforms.common.errors import InputError, listing
+from liftmark.transforms.common.text import MISSING_WORDS, folded
 
 CONVENTIONAL_PAIRS = (
     ("1", "0"),

@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from liftmark.transforms.kernels import Array, kernel
-from liftmark.transforms.tables.declaration import NUMBER, TEXT
+from liftmark.transforms.common.kernels import Array, kernel
 
+NUMBER = pl.Float64()
 Z_95 = NormalDist().inv_cdf(0.975)
 EPSILON = sys.float_info.epsilon
 TINY = sys.float_info.min
@@ -121,7 +121,7 @@ METRICS = {
         .then(pl.lit("moderate"))
         .otherwise(pl.lit("high")),
         needs=(SOME_ROWS, BOTH_CLASSES),
-        dtype=TEXT,
+        dtype=pl.String(),
     ),
     "auc_low": Metric(
         "The lower end of DeLong's 95% interval for AUC.",

@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from liftmark.transforms.values.text import folded
+from liftmark.transforms.common.text import folded
 
 KINDS = ("R", "C", "L", "N", "XF")
 """The prefixes of predictions: trees, C5.0, logistic, neural net and ensemble."""

@@ -7,8 +7,8 @@ from typing import TypeVar
 import polars as pl
 from polars import col
 
-from liftmark.transforms.errors import listing
-from liftmark.transforms.findings import Finding
+from liftmark.transforms.common.errors import listing
+from liftmark.transforms.common.findings import Finding
 
 Rules = Mapping[str, pl.Expr]
 CHOICE = {"rule": pl.String, "threshold": pl.Float64, "objective": pl.Float64}

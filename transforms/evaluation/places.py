@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from liftmark.transforms.common.kernels import Array, kernel, prefetch
+from liftmark.transforms.common.shards import Handle
 from liftmark.transforms.evaluation.counts import Counts
 from liftmark.transforms.evaluation.sorting import ONE
-from liftmark.transforms.kernels import Array, kernel, prefetch
-from liftmark.transforms.shards import Kept
 
 UNSCORED = {"rank": np.zeros(1, np.uint32), "tied": np.zeros(1, np.uint32), "placement": [np.nan]}
 """The last entry of a block, for its rows that have no score."""
@@ -22,11 +22,11 @@ AHEAD = 32
 class Places:
     """One block's places. They are kept by entry, and spread over its rows when they are read."""
 
-    entry_of_row: Kept
-    ranges: Sequence[Kept]
+    entry_of_row: Handle
+    ranges: Sequence[Handle]
 
     @property
-    def kept(self) -> list[Kept]:
+    def kept(self) -> list[Handle]:
         return [self.entry_of_row, *self.ranges]
 
     def load(self, *columns: str) -> list[Array]:

@@ -7,7 +7,7 @@ sorted by enough leading bits to leave only a few close calls, which become stre
 import numpy as np
 from numba import uint64 as at
 
-from liftmark.transforms.kernels import Array, kernel
+from liftmark.transforms.common.kernels import Array, kernel
 
 DIGIT_BITS = 11
 CACHED = 1 << 16

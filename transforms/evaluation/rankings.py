@@ -6,10 +6,10 @@ from operator import methodcaller
 import numpy as np
 import polars as pl
 
+from liftmark.transforms.common.kernels import Array, kernel
+from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.evaluation.rows import Block, Scored
 from liftmark.transforms.evaluation.sweep import Sweep
-from liftmark.transforms.kernels import Array, kernel
-from liftmark.transforms.shards import Shards
 
 PIECE_ROWS = 1 << 18
 

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from liftmark.transforms.errors import counted, listing
+from liftmark.transforms.common.errors import counted, listing
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.shards import FrameStore, Handle, Shards
 from liftmark.transforms.evaluation.radix import sort_keys
 from liftmark.transforms.evaluation.roles import USUAL_NAMES, Roles
 from liftmark.transforms.evaluation.rows import Block, Scored
-from liftmark.transforms.findings import Finding
-from liftmark.transforms.shards import Kept, Shards, Shelf
 
 EXAMPLES = 3
 
@@ -30,13 +30,13 @@ def id_findings(shards: Shards, scored: Scored, roles: Roles) -> Iterator[Findin
         return
     hashes = _spread(shards, scored, with_text=False)
     any_repeats = any(list(shards.map(_repeats_a_hash, hashes, "Checking the ids")))
-    shards.shelf.release(piece for pieces in hashes for piece in pieces)
+    shards.store.release(piece for pieces in hashes for piece in pieces)
     if not any_repeats:
         return
     texts = _spread(shards, scored, with_text=True)
     found = shards.map(partial(_repeated, roles=roles), texts, "Counting repeated ids")
     repeated, on_both_sides = map(_together, zip(*found, strict=True))
-    shards.shelf.release(piece for pieces in texts for piece in pieces)
+    shards.store.release(piece for pieces in texts for piece in pieces)
     if on_both_sides.count:
         sides = [role for role in USUAL_NAMES if roles.named(role)]
         yield Finding(
@@ -54,13 +54,13 @@ def id_findings(shards: Shards, scored: Scored, roles: Roles) -> Iterator[Findin
         )
 
 
-def _spread(shards: Shards, scored: Scored, *, with_text: bool) -> list[tuple[Kept, ...]]:
+def _spread(shards: Shards, scored: Scored, *, with_text: bool) -> list[tuple[Handle, ...]]:
     """Deal the ids into as many parts as there are blocks, equal ids into the same part."""
-    work = partial(_deal, parts=len(scored.blocks), with_text=with_text, shelf=shards.shelf)
+    work = partial(_deal, parts=len(scored.blocks), with_text=with_text, store=shards.store)
     return list(zip(*shards.map(work, scored.blocks, "Sorting the ids"), strict=True))
 
 
-def _deal(block: Block, *, parts: int, with_text: bool, shelf: Shelf) -> list[Kept]:
+def _deal(block: Block, *, parts: int, with_text: bool, store: FrameStore) -> list[Handle]:
     ids = block.identity.load()["id"]
     if with_text:
         rows = pl.DataFrame([ids, block.outcome.load()["partition"]]).drop_nulls()
@@ -70,15 +70,15 @@ def _deal(block: Block, *, parts: int, with_text: bool, shelf: Shelf) -> list[Ke
     edges = np.array([(part << 64) // parts for part in range(parts)], np.uint64)
     starts = np.searchsorted(rows["hash"].to_numpy(), edges).tolist()
     stops = [*starts[1:], rows.height]
-    return shelf.keep_all([rows[start:stop] for start, stop in zip(starts, stops, strict=True)])
+    return store.put_all([rows[start:stop] for start, stop in zip(starts, stops, strict=True)])
 
 
-def _repeats_a_hash(pieces: Sequence[Kept]) -> bool:
+def _repeats_a_hash(pieces: Sequence[Handle]) -> bool:
     hashes = sort_keys(np.concatenate([piece.load()["hash"].to_numpy() for piece in pieces]))
     return bool((hashes[1:] == hashes[:-1]).any())
 
 
-def _repeated(pieces: Sequence[Kept], *, roles: Roles) -> tuple[_Ids, _Ids]:
+def _repeated(pieces: Sequence[Handle], *, roles: Roles) -> tuple[_Ids, _Ids]:
     # Counted piece by piece, so that one id on every row does not fill the memory.
     rows = (
         pl.concat(piece.load().group_by("id", "partition").len() for piece in pieces)

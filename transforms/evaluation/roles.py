@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from liftmark.transforms.errors import InputError, suggestion
+from liftmark.transforms.common.errors import InputError, suggestion
 
 ONLY_PARTITION = "all"
 USUAL_NAMES = {

@@ -1,4 +1,4 @@
-"""Scored rows, cut into blocks on the shelf."""
+"""Scored rows, cut into blocks in the store."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,10 +7,10 @@ from hashlib import blake2b
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.errors import InputError
-from liftmark.transforms.evaluation.sorting import Rows
-from liftmark.transforms.kernels import Array
-from liftmark.transforms.shards import Kept, Shards
+from liftmark.transforms.common.errors import InputError
+from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.shards import Handle, Shards
+from liftmark.transforms.evaluation.sorting import ScoredRows
 
 BLANK_SEGMENT = "(blank)"
 MOST_PARTITIONS = 1_000
@@ -25,11 +25,11 @@ BYTES_PER_SCORE = 24
 
 @dataclass(frozen=True)
 class Block:
-    identity: Kept
+    identity: Handle
     """row_number, id and label."""
-    outcome: Kept
+    outcome: Handle
     """is_positive, partition, and any weight and segments."""
-    scores: tuple[Kept, ...]
+    scores: tuple[Handle, ...]
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class View:
     segment: str | None = None
     also_scored_by: tuple[int, ...] = ()
 
-    def rows(self, block: Block) -> tuple[Rows, Array | None]:
+    def rows(self, block: Block) -> tuple[ScoredRows, Array | None]:
         """A block's rows and their weights."""
         outcome = block.outcome.load()
         scores = block.scores[self.model].load().to_series()
@@ -49,7 +49,7 @@ class View:
         weights = outcome["weight"].to_numpy() if "weight" in outcome else None
         return self.grouped(outcome, scores), weights
 
-    def grouped(self, outcome: pl.DataFrame, scores: pl.Series) -> Rows:
+    def grouped(self, outcome: pl.DataFrame, scores: pl.Series) -> ScoredRows:
         groups = outcome["partition"].to_physical().to_numpy().astype(np.uint32)
         group_count = len(categories(outcome.schema["partition"]))
         if self.segment:
@@ -58,7 +58,7 @@ class View:
             codes = outcome[self.segment].to_physical().cast(pl.UInt32)
             groups += codes.fill_null(segment_count - 1).to_numpy()
             group_count *= segment_count
-        return Rows(scores.to_numpy(), flags(outcome["is_positive"]), groups, group_count)
+        return ScoredRows(scores.to_numpy(), flags(outcome["is_positive"]), groups, group_count)
 
 
 @dataclass(frozen=True)
@@ -111,8 +111,8 @@ def block_rows(shards: Shards, model_count: int) -> int:
     return min(MOST_BLOCK_ROWS, 1 << (fitting.bit_length() - 1))
 
 
-def shelve_scores(shards: Shards, batches: Iterable[pl.DataFrame], models: Sequence[str]) -> Scored:
-    """Put scored rows on the shelf. Batches of `block_rows` suit best; larger ones are cut.
+def store_scores(shards: Shards, batches: Iterable[pl.DataFrame], models: Sequence[str]) -> Scored:
+    """Put scored rows in the store. Batches of `block_rows` suit best; larger ones are cut.
 
     A batch has row_number, label (Enum), is_positive, partition (Enum) and score_0, score_1...,
     which are null where a model gave no score. It may have id, weight and segment_0... (Enum).
@@ -129,7 +129,7 @@ def shelve_scores(shards: Shards, batches: Iterable[pl.DataFrame], models: Seque
             )
             outcome = rows.drop(*identity.columns, *score_names).rechunk()
             scores = [rows.select(name).rechunk() for name in score_names]
-            kept_identity, kept_outcome, *kept = shards.shelf.keep_all([identity, outcome, *scores])
+            kept_identity, kept_outcome, *kept = shards.store.put_all([identity, outcome, *scores])
             blocks.append(Block(kept_identity, kept_outcome, tuple(kept)))
             drawn = random.integers(rows.height, size=SAMPLE_PER_BLOCK)
             samples.append(rows.drop(identity.columns)[drawn])

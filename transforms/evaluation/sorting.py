@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from liftmark.transforms.common.kernels import Array, kernel, prefetch, read_only
 from liftmark.transforms.evaluation.radix import sort_keys, sort_stretches
-from liftmark.transforms.kernels import Array, kernel, prefetch, read_only
 
 ONE = np.uint64(1)
 MAGNITUDE = np.uint64(2**63 - 1)
@@ -29,7 +29,7 @@ Scale = tuple[int, int, int]
 
 
 @dataclass(frozen=True)
-class Rows:
+class ScoredRows:
     scores: Array
     """Floats, NaN where a row has none."""
     is_positive: Array
@@ -62,7 +62,7 @@ class Sorted:
             start = stop
 
 
-def sort_rows(rows: Rows, *, with_order: bool) -> Sorted:
+def sort_rows(rows: ScoredRows, *, with_order: bool) -> Sorted:
     if with_order:
         return _sort_with_order(rows)
     unsorted, edges = deal_into_buckets([rows], rows.group_count)
@@ -70,7 +70,7 @@ def sort_rows(rows: Rows, *, with_order: bool) -> Sorted:
     return unsorted
 
 
-def deal_into_buckets(pieces: Sequence[Rows], group_count: int) -> tuple[Sorted, Array]:
+def deal_into_buckets(pieces: Sequence[ScoredRows], group_count: int) -> tuple[Sorted, Array]:
     """The keys in buckets of neighbouring scores, and the edges. Sorting each finishes the job."""
     scale = _scale(pieces)
     per_span = 1 << scale[2]
@@ -85,7 +85,7 @@ def deal_into_buckets(pieces: Sequence[Rows], group_count: int) -> tuple[Sorted,
     return Sorted(keys[: edges[-1]], spans), edges
 
 
-def _scale(pieces: Sequence[Rows]) -> Scale:
+def _scale(pieces: Sequence[ScoredRows]) -> Scale:
     """Steps of magnitude that suit a sample. Whatever lies beyond joins the outermost buckets."""
     row_count = sum(len(rows.scores) for rows in pieces)
     sample = np.abs(np.concatenate([rows.scores[:: 1 + row_count // SAMPLE] for rows in pieces]))
@@ -98,7 +98,7 @@ def _scale(pieces: Sequence[Rows]) -> Scale:
     return lowest, max(0, (highest - lowest).bit_length() - bits), bits
 
 
-def count_few_scores(pieces: Iterable[Rows], group_count: int) -> tuple[Sorted, Array] | None:
+def count_few_scores(pieces: Iterable[ScoredRows], group_count: int) -> tuple[Sorted, Array] | None:
     """The distinct keys, sorted, and the rows of each; or None as soon as there are many.
 
     A tree has a few dozen distinct scores, and counting them is cheaper than any sort.
@@ -112,7 +112,7 @@ def count_few_scores(pieces: Iterable[Rows], group_count: int) -> tuple[Sorted, 
     return Sorted(keys.copy(), np.column_stack((edges[:-1], edges[1:]))), counts.astype(np.float64)
 
 
-def _sort_with_order(rows: Rows) -> Sorted:
+def _sort_with_order(rows: ScoredRows) -> Sorted:
     """Sort words of span, leading key bits, label and row; then settle the few close calls."""
     keys = np.empty(len(rows.scores), np.uint64)
     words = np.empty_like(keys)

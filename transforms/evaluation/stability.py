@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 from polars import col
 
+from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.evaluation.roles import Roles
-from liftmark.transforms.kernels import Array
 
 LEAST_SHARE = 0.0001
 """What an empty bin is taken to hold, so that its logarithm is finite."""

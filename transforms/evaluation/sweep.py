@@ -11,13 +11,13 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.shards import FrameStore, Handle, Shards
 from liftmark.transforms.evaluation.counts import Counts, count_range
 from liftmark.transforms.evaluation.metrics import PEAKS, SUMS
 from liftmark.transforms.evaluation.places import Places, RangePlaces
 from liftmark.transforms.evaluation.rows import Scored, View
 from liftmark.transforms.evaluation.tally import even_cuts, tally_block
-from liftmark.transforms.kernels import Array
-from liftmark.transforms.shards import Kept, Shards, Shelf
 
 Extract = Callable[[pl.DataFrame], pl.DataFrame]
 """Takes what a table needs from one group's counts in one range."""
@@ -27,7 +27,7 @@ Extract = Callable[[pl.DataFrame], pl.DataFrame]
 class Sweep:
     summary: pl.DataFrame
     """A row for each group: its name, its totals, and the metrics' sums and peaks."""
-    extracts: dict[str, list[Kept]]
+    extracts: dict[str, list[Handle]]
     """What each extract took, with a `group` column, in the order of the counts."""
     places: list[Places]
     """For each block, where its rows stand."""
@@ -38,7 +38,7 @@ class Sweep:
 
 @dataclass(frozen=True)
 class _Range:
-    entries: Sequence[Kept]
+    entries: Sequence[Handle]
     first_group: int
     before: Array
 
@@ -53,8 +53,8 @@ class _Partial:
 @dataclass(frozen=True)
 class _Measured:
     partials: list[_Partial]
-    extracts: dict[str, Kept]
-    places: list[Kept]
+    extracts: dict[str, Handle]
+    places: list[Handle]
 
 
 def sweep(
@@ -66,7 +66,7 @@ def sweep(
     with_places: bool = False,
     extracts: Mapping[str, Extract] | None = None,
 ) -> Sweep:
-    shelf, title, extracts = shards.shelf, scored.models[view.model], extracts or {}
+    store, title, extracts = shards.store, scored.models[view.model], extracts or {}
     groups = scored.groups(view.segment)
     cuts = even_cuts(scored, view)
     tally = partial(
@@ -75,7 +75,7 @@ def sweep(
         cuts=cuts,
         frequencies=frequencies,
         with_places=with_places,
-        shelf=shelf,
+        store=store,
     )
     totals: Array = np.zeros(())
     before = totals
@@ -90,11 +90,11 @@ def sweep(
         for index, pieces in enumerate(zip(*entries, strict=True))
     ]
     measure = partial(
-        _measure_range, totals=totals, with_places=with_places, extracts=extracts, shelf=shelf
+        _measure_range, totals=totals, with_places=with_places, extracts=extracts, store=store
     )
     sums = np.zeros((2 + len(SUMS), totals.shape[1]))
     peaks = np.full((len(PEAKS), totals.shape[1]), -np.inf)
-    extracted: dict[str, list[Kept]] = {name: [] for name in extracts}
+    extracted: dict[str, list[Handle]] = {name: [] for name in extracts}
     places = []
     for measured in filter(None, shards.map(measure, ranges, f"Counting {title}")):
         for part in measured.partials:
@@ -103,7 +103,7 @@ def sweep(
         places.append(measured.places)
         for name, piece in measured.extracts.items():
             extracted[name].append(piece)
-    shelf.release(piece for pieces in entries for piece in pieces)
+    store.release(piece for pieces in entries for piece in pieces)
     return Sweep(
         groups.hstack(_summary(totals, sums, peaks)),
         extracted,
@@ -116,7 +116,12 @@ def sweep(
 
 
 def _measure_range(
-    part: _Range, *, totals: Array, with_places: bool, extracts: Mapping[str, Extract], shelf: Shelf
+    part: _Range,
+    *,
+    totals: Array,
+    with_places: bool,
+    extracts: Mapping[str, Extract],
+    store: FrameStore,
 ) -> _Measured | None:
     pieces = [piece.load() for piece in part.entries]
     entries = pl.concat(pieces, rechunk=True)
@@ -138,8 +143,8 @@ def _measure_range(
             )
     return _Measured(
         partials,
-        {name: shelf.keep(pl.concat(frames, rechunk=True)) for name, frames in extracted.items()},
-        shelf.keep_all(places.by_block(map(len, pieces))) if with_places else [],
+        {name: store.put(pl.concat(frames, rechunk=True)) for name, frames in extracted.items()},
+        store.put_all(places.by_block(map(len, pieces))) if with_places else [],
     )
 
 

@@ -10,18 +10,18 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
+from liftmark.transforms.common.kernels import Array, kernel
+from liftmark.transforms.common.shards import FrameStore, Handle
 from liftmark.transforms.evaluation.rows import Block, Scored, View
 from liftmark.transforms.evaluation.sorting import Sorted, sort_rows
 from liftmark.transforms.evaluation.walks import collapse
-from liftmark.transforms.kernels import Array, kernel
-from liftmark.transforms.shards import Kept, Shelf
 
 AMOUNTS = ("rows", "weight", "square")
 """What is added up for each class. Without weights, the first stands for all three."""
 
 
 @dataclass(frozen=True)
-class Cuts:
+class RangeStarts:
     """Where each range starts: at the first entry from this group and down from this score."""
 
     groups: Array
@@ -30,16 +30,16 @@ class Cuts:
 
 @dataclass(frozen=True)
 class Tally:
-    ranges: list[Kept]
+    ranges: list[Handle]
     totals: Array
     """By amount, group and class (negative, positive)."""
     before: Array
     """By amount, range and class: what the group at a range's start has before it."""
-    entry_of_row: Kept | None
+    entry_of_row: Handle | None
     """One past the last entry, for a row with no score."""
 
 
-def even_cuts(scored: Scored, view: View) -> Cuts:
+def even_cuts(scored: Scored, view: View) -> RangeStarts:
     """As many ranges as there are blocks, of about as many rows."""
     rows = view.grouped(scored.sample, scored.sample[f"score_{view.model}"])
     sample = (
@@ -51,11 +51,19 @@ def even_cuts(scored: Scored, view: View) -> Cuts:
     cuts = sample[np.arange(1, range_count) * sample.height // range_count].unique(
         maintain_order=True
     )
-    return Cuts(np.append(0, cuts["group"].to_numpy()), np.append(np.inf, cuts["score"].to_numpy()))
+    return RangeStarts(
+        np.append(0, cuts["group"].to_numpy()), np.append(np.inf, cuts["score"].to_numpy())
+    )
 
 
 def tally_block(
-    block: Block, *, view: View, cuts: Cuts, frequencies: bool, with_places: bool, shelf: Shelf
+    block: Block,
+    *,
+    view: View,
+    cuts: RangeStarts,
+    frequencies: bool,
+    with_places: bool,
+    store: FrameStore,
 ) -> Tally:
     rows, weights = view.rows(block)
     ordered = sort_rows(rows, with_order=with_places or weights is not None)
@@ -70,10 +78,10 @@ def tally_block(
     entry_of_row = None
     if with_places:
         assert ordered.order is not None
-        entry_of_row = shelf.keep(_entry_of_row(ordered.order, entries["rows"], len(rows.scores)))
+        entry_of_row = store.put(_entry_of_row(ordered.order, entries["rows"], len(rows.scores)))
     frame = pl.DataFrame(entries)
     return Tally(
-        shelf.keep_all([frame[start:stop] for start, stop in pairwise(edges.tolist())]),
+        store.put_all([frame[start:stop] for start, stop in pairwise(edges.tolist())]),
         np.array([totals for totals, _ in sums]),
         np.array([before for _, before in sums]),
         entry_of_row,
@@ -91,7 +99,7 @@ def _entries(ordered: Sorted, weights: Array | None, frequencies: bool) -> dict[
     scores, is_positive = np.empty(room), np.empty(room, np.uint8)
     count = collapse(ordered.keys, ordered.spans, groups, scores, is_positive, starts)
     columns: dict[str, Array] = {"group": groups, "score": scores, "is_positive": is_positive}
-    # Copied where they are few, so that the shelf does not hold the room that they left empty.
+    # Copied where they are few, so that the store does not hold the room that they left empty.
     entries = {name: np.array(v[:count], copy=2 * count < room) for name, v in columns.items()}
     entries["rows"] = np.diff(starts[: count + 1])
     if weights is not None:

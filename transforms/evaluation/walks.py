@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from liftmark.transforms.common.kernels import Array, kernel
 from liftmark.transforms.evaluation.sorting import MAGNITUDE, ONE
-from liftmark.transforms.kernels import Array, kernel
 
 
 @kernel

@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from liftmark.transforms.errors import InputError
-from liftmark.transforms.kernels import Array
+from liftmark.transforms.common.errors import InputError
+from liftmark.transforms.common.kernels import Array
 
 MOST_NEWTON_STEPS = 100
 

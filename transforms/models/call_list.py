@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 from polars import col
 
+from liftmark.transforms.common.shards import FrameStore, Handle
 from liftmark.transforms.evaluation.operating_points import most_contacts
-from liftmark.transforms.shards import Kept, Shelf
 
 BUCKET_ROWS = 1 << 18
 MOST_BUCKETS = 256
@@ -25,17 +25,17 @@ class CallList:
 
     def __init__(
         self,
-        shelf: Shelf,
+        store: FrameStore,
         most_rows: int,
         budget: float | None = None,
         bucket_rows: int = BUCKET_ROWS,
     ) -> None:
         """The budget caps `above_threshold`: a number of customers or, below 1, a share."""
         self._budget = budget
-        self._shelf = shelf
+        self._store = store
         self._count = min(MOST_BUCKETS, max(1, -(-most_rows // bucket_rows)))
-        self._by_id: list[list[Kept]] = []
-        self._bars: list[list[Kept]] = []
+        self._by_id: list[list[Handle]] = []
+        self._bars: list[list[Handle]] = []
         self.rows_added = self.customers = self.over_budget = 0
         self.barred = self.in_doubt = 0
         """Customers with a barring row that is later than their own, and one that is as late."""
@@ -71,7 +71,7 @@ class CallList:
             return self.customers
         return int(most_contacts(self._budget, self.customers))
 
-    def _dealt(self, rows: pl.DataFrame) -> list[Kept]:
+    def _dealt(self, rows: pl.DataFrame) -> list[Handle]:
         bucket = pl.when(col.id.is_null()).then("row_number").otherwise(col.id.hash() // 2)
         dealt = rows.select(bucket.cast(pl.Int64) % self._count).to_series().to_numpy()
         order = np.argsort(dealt.astype(np.uint8), kind="stable")
@@ -88,7 +88,7 @@ class CallList:
         self.in_doubt += rows.select((col.barred_at == time).sum()).item()
         return rows.filter(~is_barred).drop("barred_at")
 
-    def _by_place(self) -> Iterator[list[Kept]]:
+    def _by_place(self) -> Iterator[list[Handle]]:
         buckets, samples = [], []
         for place, pieces in enumerate(zip(*self._by_id, strict=True)):
             rows = _one_row_each(self._take(pieces))
@@ -98,7 +98,7 @@ class CallList:
             self.customers += rows.height
             every = max(1, rows.height // SAMPLE_PER_BUCKET)
             samples.append(rows.select("score", "row_number").gather_every(every))
-            buckets.append(self._shelf.keep(rows))
+            buckets.append(self._store.put(rows))
         if not self.customers:
             return
         sample = _in_order(pl.concat(samples))
@@ -107,13 +107,13 @@ class CallList:
             rows = self._take([bucket])
             yield self._keep(rows, np.diff([0, *_rows_before(rows, bounds), rows.height]))
 
-    def _keep(self, rows: pl.DataFrame, sizes: Sequence[int] | np.ndarray) -> list[Kept]:
+    def _keep(self, rows: pl.DataFrame, sizes: Sequence[int] | np.ndarray) -> list[Handle]:
         edges = pairwise([0, *np.cumsum(sizes).tolist()])
-        return self._shelf.keep_all([rows[start:stop] for start, stop in edges])
+        return self._store.put_all([rows[start:stop] for start, stop in edges])
 
-    def _take(self, pieces: Sequence[Kept]) -> pl.DataFrame:
+    def _take(self, pieces: Sequence[Handle]) -> pl.DataFrame:
         rows = pl.concat([piece.load() for piece in pieces], rechunk=True)
-        self._shelf.release(pieces)
+        self._store.release(pieces)
         return rows
 
 

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple, Self
 
 import polars as pl
 
-from liftmark.transforms.errors import InputError, listing
-from liftmark.transforms.findings import Finding
-from liftmark.transforms.values.numbers import parse_numbers
-from liftmark.transforms.values.times import time_readings
+from liftmark.transforms.common.errors import InputError, listing
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.parsing.numbers import parse_numbers
+from liftmark.transforms.parsing.times import time_readings
 
 ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _FORM = re.compile(r"\s*(.+?)\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*", re.DOTALL)

@@ -9,8 +9,8 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.kernels import Array
-from liftmark.transforms.models.features import Feature, Record
+from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.models.features import Feature, SavedPart
 from liftmark.transforms.tables.declaration import Table
 
 Tuning = dict[str, int | float]
@@ -70,7 +70,7 @@ class Rows:
             return list(pool.map(work, items))
 
 
-class Model(Record):
+class Model(SavedPart):
     """A fitted model. Its fields are saved and loaded as JSON.
 
     To add a kind, subclass this in a file `model_<name>.py`. Import its library inside `tune` and

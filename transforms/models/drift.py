@@ -8,11 +8,11 @@ import numpy as np
 import polars as pl
 from pydantic import model_validator
 
-from liftmark.transforms.errors import InputError, counted, listing
+from liftmark.transforms.common.errors import InputError, counted, listing
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.evaluation.stability import psi
-from liftmark.transforms.findings import Finding
-from liftmark.transforms.kernels import Array
-from liftmark.transforms.models.features import BLANK, OTHER, Feature, Record
+from liftmark.transforms.models.features import BLANK, OTHER, Feature, SavedPart
 from liftmark.transforms.tables.models import FEATURE_DRIFT
 
 LARGE_PSI = 0.25
@@ -21,7 +21,7 @@ IMPORTANT, MUCH_UNKNOWN, MANY_UNKNOWN = 0.05, 0.25, 20
 """A feature of this importance, newly unknown in this share and count of rows, spoils a list."""
 
 
-class Profile(Record):
+class Profile(SavedPart):
     """The share of rows in each bin. Blanks come first; then codes, or ranges between edges."""
 
     edges: list[float] | None

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
-from liftmark.transforms.kernels import Array
-from liftmark.transforms.values.text import WHOLE_DECIMAL
+from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.text import WHOLE_DECIMAL
 
 Kind = Literal["number", "category", "time", "days_since"]
 """`days_since` is a time that is counted back from the row's own, that of `--time`."""
@@ -22,13 +22,13 @@ FEWEST_LEVEL_ROWS = 10
 DAY_SECONDS = 86_400
 
 
-class Record(BaseModel):
+class SavedPart(BaseModel):
     """A part of the saved format. Its fields are what is saved."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Reading(Record):
+class Reading(SavedPart):
     """How a column is read."""
 
     name: str

@@ -4,9 +4,9 @@ from math import ceil
 
 import numpy as np
 
-from liftmark.transforms.errors import InputError, counted
-from liftmark.transforms.kernels import Array
-from liftmark.transforms.models.hashing import draws
+from liftmark.transforms.common.errors import InputError, counted
+from liftmark.transforms.common.hashing import draws
+from liftmark.transforms.common.kernels import Array
 
 FOLD_COUNT = 5
 ENOUGH_HELD_OUT = 3000

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftmark.transforms.kernels import Array, kernel
+from liftmark.transforms.common.kernels import Array, kernel
 from liftmark.transforms.models.features import MOST_CODES, Feature
 
 BLOCK = 512

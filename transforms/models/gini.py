@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftmark.transforms.kernels import Array, kernel
+from liftmark.transforms.common.kernels import Array, kernel
 from liftmark.transforms.models.forest import Node
 
 NO_SPLIT = -1.0

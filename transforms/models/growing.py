@@ -6,7 +6,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from liftmark.transforms.kernels import Array, kernel
+from liftmark.transforms.common.kernels import Array, kernel
 from liftmark.transforms.models.contract import Rows
 from liftmark.transforms.models.forest import Forest, Node
 from liftmark.transforms.models.gini import (

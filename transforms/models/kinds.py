@@ -2,10 +2,10 @@
 
 import polars as pl
 
+from liftmark.transforms.common.text import is_missing_word
 from liftmark.transforms.models.features import FEW_LEVELS, Reading
-from liftmark.transforms.values.numbers import parse_numbers
-from liftmark.transforms.values.text import is_missing_word
-from liftmark.transforms.values.times import parse_times
+from liftmark.transforms.parsing.numbers import parse_numbers
+from liftmark.transforms.parsing.times import parse_times
 
 MOST_BLANK_WORDS = 3
 MOST_UNREADABLE = 0.05

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from liftmark.transforms.kernels import Array
+from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.models.calibration import sigmoid
 from liftmark.transforms.models.contract import Model, Options, Rows, Tuning
 from liftmark.transforms.models.features import Feature

@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.kernels import Array
+from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.models.calibration import sigmoid
 from liftmark.transforms.models.contract import Model, Options, Rows, Tuning
-from liftmark.transforms.models.features import Feature, Record
+from liftmark.transforms.models.features import Feature, SavedPart
 from liftmark.transforms.tables.declaration import Table
 from liftmark.transforms.tables.models import COEFFICIENTS
 
@@ -20,7 +20,7 @@ LARGEST = 1e200
 """Numbers are capped here too, so that their sums and differences stay finite."""
 
 
-class Term(Record):
+class Term(SavedPart):
     """One feature's part of the log-odds. It is 0 on average, and for a value never seen."""
 
     by_code: tuple[float, ...] = ()

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.kernels import Array
+from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.models.contract import Model, Options, Rows, Tuning
 from liftmark.transforms.models.features import Feature
 from liftmark.transforms.models.forest import Forest, Node, is_tree

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liftmark.transforms.kernels import Array
+from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.models.forest import Forest, Node
 from liftmark.transforms.models.growing import Grown
 

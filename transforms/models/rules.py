@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.kernels import Array
+from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.models.contract import Rows
 from liftmark.transforms.models.features import Feature
 from liftmark.transforms.models.forest import Node

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.models.hashing import draws
+from liftmark.transforms.common.hashing import draws
 
 
 def sample_customers(

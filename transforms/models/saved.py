@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from pydantic import Field, SerializeAsAny, model_validator
 
-from liftmark.transforms.kernels import Array
+from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.models.calibration import Calibration
 from liftmark.transforms.models.contract import Model, Tuning
 from liftmark.transforms.models.drift import Profile
-from liftmark.transforms.models.features import Feature, Record
+from liftmark.transforms.models.features import Feature, SavedPart
 from liftmark.transforms.models.registry import MODEL_NAMES, model_class
 
 FORMAT_VERSION = 1
@@ -22,7 +22,7 @@ def log_odds(chances: Array) -> Array:
     return np.asarray(np.log(chances / (1 - chances)))
 
 
-class Trained(Record):
+class Trained(SavedPart):
     """A model with what was chosen for it on held-out scores."""
 
     name: str
@@ -51,7 +51,7 @@ class Trained(Record):
         return given
 
 
-class SavedModels(Record):
+class SavedModels(SavedPart):
     format_version: int = FORMAT_VERSION
     label: str
     positive: str

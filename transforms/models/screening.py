@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.errors import listing
-from liftmark.transforms.findings import Finding
-from liftmark.transforms.kernels import Array
+from liftmark.transforms.common.errors import listing
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.models.features import FEW_LEVELS, Feature
 from liftmark.transforms.models.leaks import FEWEST_FOR_LEAK, Outcomes
 

@@ -7,9 +7,9 @@ from datetime import datetime
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.errors import InputError
-from liftmark.transforms.kernels import Array
-from liftmark.transforms.models.hashing import draws, mixed
+from liftmark.transforms.common.errors import InputError
+from liftmark.transforms.common.hashing import draws, mixed
+from liftmark.transforms.common.kernels import Array
 
 TRAINING, TESTING, VALIDATION = "1_Training", "2_Testing", "3_Validation"
 FEW_CONTENTS = 1000

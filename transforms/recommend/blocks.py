@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.kernels import Array
-from liftmark.transforms.shards import Kept, Shards, Shelf
+from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.shards import FrameStore, Handle, Shards
 
 _BLOCK_STEPS = 4e8
 """A fraction of a second, so that progress moves."""
@@ -30,14 +30,14 @@ def over_blocks(
     work: Work, rows: Array, steps: Array, yields: int, shards: Shards, title: str
 ) -> Iterator[list[pl.DataFrame]]:
     """The frames of all blocks, in order. A row takes about `steps` and `yields` so many rows."""
-    shard = _Shard.of((work, rows), shards.shelf)
+    shard = _Shard.of((work, rows), shards.store)
     try:
         for kept in shards.map(shard, _blocks(steps, yields, shards), title):
             frames = [one.load() for one in kept]
-            shards.shelf.release(kept)
+            shards.store.release(kept)
             yield frames
     finally:
-        shards.shelf.release(shard.shared)
+        shards.store.release(shard.shared)
 
 
 def _blocks(steps: Array, yields: int, shards: Shards) -> list[slice]:
@@ -53,14 +53,14 @@ def _blocks(steps: Array, yields: int, shards: Shards) -> list[slice]:
 
 @dataclass(frozen=True)
 class _Shard:
-    """The work with its arrays taken out and put on the shelf, so that it is small to send."""
+    """The work with its arrays taken out and put in the store, so that it is small to send."""
 
     skeleton: bytes
-    shared: list[Kept]
-    shelf: Shelf
+    shared: list[Handle]
+    store: FrameStore
 
     @classmethod
-    def of(cls, content: tuple[Work, Array], shelf: Shelf) -> "_Shard":
+    def of(cls, content: tuple[Work, Array], store: FrameStore) -> "_Shard":
         columns: dict[int, pl.Series] = {}
 
         class Packer(pickle.Pickler):
@@ -73,10 +73,10 @@ class _Shard:
 
         Packer(skeleton := io.BytesIO()).dump(content)
         return cls(
-            skeleton.getvalue(), [shelf.share(c.to_frame()) for c in columns.values()], shelf
+            skeleton.getvalue(), [store.share(c.to_frame()) for c in columns.values()], store
         )
 
-    def __call__(self, block: slice) -> list[Kept]:
+    def __call__(self, block: slice) -> list[Handle]:
         shared = self.shared
 
         class Unpacker(pickle.Unpickler):
@@ -85,4 +85,4 @@ class _Shard:
                 return column.to_numpy() if key[1] else column
 
         work, rows = Unpacker(io.BytesIO(self.skeleton)).load()
-        return self.shelf.keep_all(work(rows[block]))
+        return self.store.put_all(work(rows[block]))

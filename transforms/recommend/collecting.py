@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.errors import InputError
-from liftmark.transforms.kernels import Array, kernel
+from liftmark.transforms.common.errors import InputError
+from liftmark.transforms.common.ids import IdEncoder
+from liftmark.transforms.common.kernels import Array, kernel
+from liftmark.transforms.common.shards import Handle, Shards
 from liftmark.transforms.recommend.grouping import Load, grouped, inverse, renumbered
-from liftmark.transforms.recommend.ids import Codebook
 from liftmark.transforms.recommend.interactions import Interactions
 from liftmark.transforms.recommend.matrix import Matrix
-from liftmark.transforms.shards import Kept, Shards
 
 DAY = 86_400e6
 LARGEST_VALUE = 1e50
@@ -41,10 +41,10 @@ def collect(
     batches: Iterable[pl.DataFrame], row_count: int, merging: Merging, shards: Shards
 ) -> Collected:
     """Each batch has `user` and `item`, may have `value` and `time`, and holds no null."""
-    users, items = Codebook(), Codebook()
+    users, items = IdEncoder(), IdEncoder()
     pieces, extras = _encoded(batches, row_count, users, items, shards)
     (user_ids, user_order), (item_ids, item_order) = Shards().map(
-        Codebook.sorted, [users, items], ""
+        IdEncoder.sorted, [users, items], ""
     )
     del users, items
     user_numbers = inverse(user_order)
@@ -57,7 +57,7 @@ def collect(
     starts, (numbers, *carried) = grouped(
         len(pieces), column("item"), item_order, columns + [(column(n), np.float64) for n in extras]
     )
-    shards.shelf.release(kept for piece in pieces for kept in piece.values())
+    shards.store.release(kept for piece in pieces for kept in piece.values())
     rows, carried = Matrix(starts, numbers, None, len(user_ids)).transposed_with(carried)
     del numbers
     values, times = map(dict(zip(extras, carried, strict=True)).get, ("value", "time"))
@@ -67,11 +67,11 @@ def collect(
 def _encoded(
     batches: Iterable[pl.DataFrame],
     row_count: int,
-    users: Codebook,
-    items: Codebook,
+    users: IdEncoder,
+    items: IdEncoder,
     shards: Shards,
-) -> tuple[list[dict[str, Kept]], list[str]]:
-    pieces: list[dict[str, Kept]] = []
+) -> tuple[list[dict[str, Handle]], list[str]]:
+    pieces: list[dict[str, Handle]] = []
     extras: list[str] = []
     for batch in batches:
         extras = [name for name in ("value", "time") if name in batch.columns]
@@ -82,7 +82,7 @@ def _encoded(
         arrays |= {name: batch[name].to_physical().cast(pl.Float64).to_numpy() for name in extras}
         if np.abs(arrays.get("value", 0)).max(initial=0) > LARGEST_VALUE:
             raise InputError(f"Values and ratings above {LARGEST_VALUE:g} cannot be multiplied.")
-        kept = shards.shelf.keep_all([pl.DataFrame({"column": one}) for one in arrays.values()])
+        kept = shards.store.put_all([pl.DataFrame({"column": one}) for one in arrays.values()])
         pieces.append(dict(zip(arrays, kept, strict=True)))
     return pieces, extras
 

@@ -6,8 +6,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.kernels import Array, kernel, prefetch, read_only
-from liftmark.transforms.shards import Shards
+from liftmark.transforms.common.kernels import Array, kernel, prefetch, read_only
+from liftmark.transforms.common.shards import Shards
 
 PIECE_ROWS = 1 << 19
 _MOST_LANES = 8

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from liftmark.transforms.kernels import Array, kernel, read_only
+from liftmark.transforms.common.kernels import Array, kernel, read_only
 from liftmark.transforms.recommend.matrix import LARGE, Matrix
 
 BYTES = 64

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.kernels import Array
+from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.recommend.matrix import Matrix
 from liftmark.transforms.recommend.parameters import Weights
 

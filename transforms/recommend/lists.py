@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from liftmark.transforms.kernels import Array, kernel, read_only
+from liftmark.transforms.common.kernels import Array, kernel, read_only
 from liftmark.transforms.recommend.grouping import starts_of
 from liftmark.transforms.recommend.matrix import Arrays, Matrix
 from liftmark.transforms.recommend.product import SumProduct

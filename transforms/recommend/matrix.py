@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from liftmark.transforms.kernels import Array, read_only
+from liftmark.transforms.common.kernels import Array, read_only
 from liftmark.transforms.recommend.grouping import (
     PIECE_ROWS,
     Load,

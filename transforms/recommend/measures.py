@@ -21,7 +21,7 @@ from math import log, pow, sqrt
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from liftmark.transforms.kernels import Array
+    from liftmark.transforms.common.kernels import Array
     from liftmark.transforms.recommend.matrix import Matrix
 
 Formula = Callable[[float, float, float, float, float], float]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftmark.transforms.kernels import Array
+from liftmark.transforms.common.kernels import Array
 
 
 class Hits(NamedTuple):

@@ -9,16 +9,16 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.kernels import Array, read_only
+from liftmark.transforms.common.kernels import Array, read_only
+from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.recommend.blocks import Work, over_blocks
 from liftmark.transforms.recommend.grouping import inverse, renumbered, starts_of
 from liftmark.transforms.recommend.head import WIDTH, head_and_tail
-from liftmark.transforms.recommend.machine import compiled
+from liftmark.transforms.recommend.intrinsics import compiled
 from liftmark.transforms.recommend.matrix import Matrix
 from liftmark.transforms.recommend.measures import Formula
 from liftmark.transforms.recommend.selecting import TIE, Found
 from liftmark.transforms.recommend.top_k import Limits, best_by_count, best_by_sum
-from liftmark.transforms.shards import Shards
 
 STEPS_PER_RESULT = 100
 """Choosing, sorting and writing one entry costs about this many additions."""

@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.kernels import Array, kernel, read_only
+from liftmark.transforms.common.kernels import Array, kernel, read_only
+from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.recommend.blocks import over_blocks
 from liftmark.transforms.recommend.grouping import starts_of, tally
 from liftmark.transforms.recommend.interactions import Interactions, positions
@@ -14,7 +15,6 @@ from liftmark.transforms.recommend.matrix import Arrays, Matrix
 from liftmark.transforms.recommend.parameters import Parameters
 from liftmark.transforms.recommend.selecting import TIE
 from liftmark.transforms.recommend.similarity import centred
-from liftmark.transforms.shards import Shards
 
 MEAN = "mean"
 LEAST_SIMILARITY = 1e-6

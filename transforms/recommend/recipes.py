@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
-from liftmark.transforms.errors import InputError, suggestion
+from liftmark.transforms.common.errors import InputError, suggestion
 from liftmark.transforms.recommend.methods import AUTO, METHODS, POPULAR
 from liftmark.transforms.recommend.parameters import Parameters
 

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numba import uint64 as at
 
-from liftmark.transforms.errors import InputError
-from liftmark.transforms.kernels import Array, kernel, read_only
+from liftmark.transforms.common.errors import InputError
+from liftmark.transforms.common.kernels import Array, kernel, read_only
 from liftmark.transforms.recommend.blocks import over_blocks
 from liftmark.transforms.recommend.lists import ListRules, blend_shares
 from liftmark.transforms.recommend.matrix import Arrays, Matrix

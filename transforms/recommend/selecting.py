@@ -4,7 +4,7 @@ import numpy as np
 from numba import int64 as whole
 from numba import uint64 as at
 
-from liftmark.transforms.kernels import Array, kernel
+from liftmark.transforms.common.kernels import Array, kernel
 
 TIE = 1e-11
 """Scores this close, relative to their size, are equal: rounding alone set them apart."""

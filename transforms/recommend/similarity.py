@@ -8,9 +8,10 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.errors import InputError, counted, listing
-from liftmark.transforms.findings import Finding
-from liftmark.transforms.kernels import Array
+from liftmark.transforms.common.errors import InputError, counted, listing
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.recommend.interactions import Interactions
 from liftmark.transforms.recommend.matrix import Matrix
 from liftmark.transforms.recommend.measures import MEASURES, WEIGHTINGS, Centre
@@ -21,7 +22,6 @@ from liftmark.transforms.recommend.product import (
     Product,
     SumProduct,
 )
-from liftmark.transforms.shards import Shards
 
 _NO_SIZE = 1e-200
 """A vector that has decayed to less than this has no direction left."""

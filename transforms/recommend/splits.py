@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.kernels import Array
-from liftmark.transforms.models.hashing import mixed, text_hashes
+from liftmark.transforms.common.hashing import mixed, text_hashes
+from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.recommend.collecting import Merging, merged
 from liftmark.transforms.recommend.interactions import Interactions
 from liftmark.transforms.recommend.parameters import SplitRule

@@ -11,9 +11,9 @@ import numpy as np
 from numba import int64 as whole
 from numba import uint64 as at
 
-from liftmark.transforms.kernels import Array, kernel, prefetch
+from liftmark.transforms.common.kernels import Array, kernel, prefetch
 from liftmark.transforms.recommend.head import BYTES, WIDTH
-from liftmark.transforms.recommend.machine import add_pair, call_formula
+from liftmark.transforms.recommend.intrinsics import add_pair, call_formula
 from liftmark.transforms.recommend.matrix import Arrays
 from liftmark.transforms.recommend.selecting import (
     TIE,

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
-from liftmark.transforms.kernels import Array
-from liftmark.transforms.recommend import ridge
+from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.shards import Shards
+from liftmark.transforms.recommend import ease
 from liftmark.transforms.recommend.interactions import Interactions
 from liftmark.transforms.recommend.matrix import Matrix
 from liftmark.transforms.recommend.methods import METHODS
@@ -13,7 +14,6 @@ from liftmark.transforms.recommend.parameters import Parameters, Side, Weights
 from liftmark.transforms.recommend.product import STEPS_PER_RESULT, SumProduct
 from liftmark.transforms.recommend.recipes import Part
 from liftmark.transforms.recommend.similarity import similarity_product, similarity_work
-from liftmark.transforms.shards import Shards
 
 _NEIGHBOR_BYTES = 24
 """A column and a value, held twice while the lists are transposed."""
@@ -91,7 +91,7 @@ class Training:
         return product.matrix(self.shards, "Related items")
 
     def regression(self, l2: float) -> Matrix:
-        return Matrix.full(ridge.item_weights(self.liked, l2, self.shards.progress))
+        return Matrix.full(ease.item_weights(self.liked, l2, self.shards.progress))
 
     def through_items(self, weights: Matrix) -> Scorer:
         """Score with the weight that each of the user's items gives to each other item."""
@@ -109,7 +109,7 @@ class Training:
         return Cost(steps, _NEIGHBOR_BYTES * neighbors, self.data.pairs.size * each, of)
 
     def regression_cost(self) -> Cost:
-        return Cost(*ridge.cost(self.liked), self.data.pairs.size * self.liked.width, "items")
+        return Cost(*ease.cost(self.liked), self.data.pairs.size * self.liked.width, "items")
 
     @cached_property
     def _similarity_work(self) -> dict[Side, float]:

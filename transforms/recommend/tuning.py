@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from liftmark.transforms.recommend.judging import Judge
+from liftmark.transforms.recommend.evaluator import Evaluator
 from liftmark.transforms.recommend.methods import METHODS
 from liftmark.transforms.recommend.recipes import Part, Recipe
 
@@ -36,14 +36,14 @@ def _directions(current: Any, values: Sequence[Any]) -> list[list[Any]]:
 
 @dataclass(frozen=True)
 class Tuner:
-    judge: Judge
+    evaluator: Evaluator
     is_feasible: Callable[[Recipe], bool]
     """Whether a recipe could be fitted on all of the data."""
     tried: dict[str, tuple[Recipe, float]] = field(default_factory=dict)
 
     def score(self, recipe: Recipe) -> float:
         if recipe.pin not in self.tried:
-            self.tried[recipe.pin] = recipe, self.judge.ndcg(recipe)
+            self.tried[recipe.pin] = recipe, self.evaluator.ndcg(recipe)
         return self.tried[recipe.pin][1]
 
     def tuned(self, part: Part) -> Part:
@@ -64,15 +64,15 @@ class Tuner:
             if not self._may_try(Recipe((trial,))):
                 break
             if not self._beats(Recipe((trial,)), Recipe((best,))):
-                self.judge.forget(trial)
+                self.evaluator.forget(trial)
                 break
-            self.judge.forget(best)
+            self.evaluator.forget(best)
             best = trial
         return best
 
     def _may_try(self, recipe: Recipe) -> bool:
         alike = [recipe, *(one for one, _ in self.tried.values() if one.kind == recipe.kind)]
-        steps = sum(self.judge.training.cost(one.parts[0]).steps for one in alike)
+        steps = sum(self.evaluator.training.cost(one.parts[0]).steps for one in alike)
         return recipe.pin not in self.tried and steps <= TUNING_STEPS and self.is_feasible(recipe)
 
     def blend(self, parts: Sequence[Part]) -> Recipe | None:

@@ -4,7 +4,7 @@ from math import floor, log10
 
 from polars import col
 
-from liftmark.transforms.errors import counted
+from liftmark.transforms.common.errors import counted
 from liftmark.transforms.report import charts
 from liftmark.transforms.report.content import (
     Grid,

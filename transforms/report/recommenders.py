@@ -2,7 +2,7 @@
 
 from polars import col
 
-from liftmark.transforms.errors import counted
+from liftmark.transforms.common.errors import counted
 from liftmark.transforms.report import charts
 from liftmark.transforms.report.content import (
     Chart,

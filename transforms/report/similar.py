@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 from polars import col
 
-from liftmark.transforms.errors import counted
+from liftmark.transforms.common.errors import counted
 from liftmark.transforms.report import charts
 from liftmark.transforms.report.content import (
     Figure,

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from liftmark.transforms.errors import counted
-from liftmark.transforms.findings import Finding
+from liftmark.transforms.common.errors import counted
+from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.report.call_list import call_list_headline
 from liftmark.transforms.report.content import Figure, Grid
 from liftmark.transforms.report.recommenders import recommender_headline

@@ -7,11 +7,12 @@ from typing import Self
 
 import polars as pl
 
+from liftmark.transforms.common.time import TIME
+
 TEXT = pl.String()
 WHOLE = pl.Int64()
 NUMBER = pl.Float64()
 FLAG = pl.Boolean()
-TIME = pl.Datetime("us", "UTC")
 MOST_ENUM_VALUES = 1_000
 
 TYPE_NAMES: dict[pl.DataType, str] = {

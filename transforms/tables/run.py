@@ -1,6 +1,7 @@
 """The tables that every job writes about the run itself."""
 
-from liftmark.transforms.tables.declaration import FLAG, NUMBER, TEXT, TIME, WHOLE, Column, Table
+from liftmark.transforms.common.time import TIME
+from liftmark.transforms.tables.declaration import FLAG, NUMBER, TEXT, WHOLE, Column, Table
 
 FORMAT_VERSION = 1
 

@@ -1,0 +1,1 @@
+"""From files, buckets, databases and frames to rows of cells."""

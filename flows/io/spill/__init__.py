@@ -1,0 +1,1 @@
+"""Where frames wait between shards once memory is full."""

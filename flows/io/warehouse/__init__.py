@@ -1,0 +1,1 @@
+"""Sources as typed views, and the account of their rows."""

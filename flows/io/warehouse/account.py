@@ -1,0 +1,113 @@
+"""The account of a dataset's rows: each is used, left out or rejected, however often it is read."""
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from liftmark.transforms.common.errors import InputError, counted
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.parsing.source import Reject, Source, refusal
+
+
+class RowSet:
+    """Row numbers, at one bit a row."""
+
+    def __init__(self, highest: int) -> None:
+        self._bits = np.zeros(highest // 8 + 1, dtype=np.uint8)
+
+    def add(self, rows: NDArray[np.int64]) -> None:
+        if len(rows):
+            start = int(rows.min()) // 8
+            flags = np.zeros(int(rows.max()) - 8 * start + 1, dtype=np.bool_)
+            flags[rows - 8 * start] = True
+            packed = np.packbits(flags)
+            self._bits[start : start + len(packed)] |= packed
+
+    def count(self, first: int, last: int) -> int:
+        """How many of the rows from first to last are in the set."""
+        bits = self._bits[first // 8 : last // 8 + 1]
+        before = np.unpackbits(bits[:1])[: first % 8].sum()
+        after = np.unpackbits(bits[-1:])[last % 8 + 1 :].sum()
+        return int(np.bitwise_count(bits).sum()) - int(before) - int(after)
+
+    def __contains__(self, row: int) -> bool:
+        return bool(self._bits[row // 8] & (0x80 >> row % 8))
+
+
+class Account:
+    def __init__(self, sources: Sequence[Source], role: str, max_bad_rows: int) -> None:
+        self.role = role
+        self._max_bad_rows = max_bad_rows
+        starts = accumulate((source.row_count for source in sources), initial=1)
+        self.first_rows = dict(zip(sources, starts, strict=False))
+        self._row_count = sum(source.row_count for source in sources)
+        self._left_out = RowSet(self._row_count)
+        self._blank: dict[str, RowSet] = {}
+        self._unreadable: dict[Source, dict[int, Reject]] = {source: {} for source in sources}
+        """By position in the source. Lines are slow to find, so they are put in at the end."""
+        self._bad_rows = 0
+        for source in sources:
+            for reject in source.rejects:
+                if self._is_one_too_many():
+                    raise self._refusal(source, reject)
+
+    def leave_out(self, rows: pl.Series, blank_in: str | None = None) -> None:
+        numbers = rows.cast(pl.Int64).to_numpy()
+        self._left_out.add(numbers)
+        if blank_in is not None and len(numbers):
+            self._blank.setdefault(blank_in, RowSet(self._row_count)).add(numbers)
+
+    def reject(self, source: Source, row: int, column: str, value: str, reason: str) -> None:
+        if row not in self._unreadable[source]:
+            reject = Reject.of(0, column, value, reason)
+            if self._is_one_too_many():
+                raise self._refusal(source, reject._replace(line=source.lines([row])[0]))
+            self._unreadable[source][row] = reject
+
+    def sources(self) -> Iterator[dict[str, object]]:
+        for source, first in self.first_rows.items():
+            unreadable = self._unreadable[source]
+            left_out = self._left_out.count(first, first + source.row_count - 1)
+            left_out -= sum(first + row in self._left_out for row in unreadable)
+            yield {
+                "role": self.role,
+                "source": source.name,
+                "fingerprint": source.fingerprint,
+                "read_as": source.read_as,
+                "reused": source.reused,
+                "rows_read": source.row_count + len(source.rejects),
+                "rows_used": source.row_count - left_out - len(unreadable),
+                "rows_left_out": left_out,
+                "rows_rejected": len(unreadable) + len(source.rejects),
+            }
+
+    def rejects(self) -> Iterator[dict[str, object]]:
+        for source, unreadable in self._unreadable.items():
+            rows = sorted(unreadable)
+            lines = source.lines(rows) if rows else []
+            found = (unreadable[row]._replace(line=n) for row, n in zip(rows, lines, strict=True))
+            for reject in sorted([*source.rejects, *found], key=lambda reject: reject.line):
+                subject = "The value" if reject.column else "The row"
+                reason = f"{subject} {reject.reason}."
+                yield {"source": source.name, **reject._asdict(), "reason": reason}
+
+    def findings(self) -> Iterator[Finding]:
+        where = "" if self.role == "sources" else f" of {self.role}"
+        for column, rows in self._blank.items():
+            count = counted(rows.count(1, self._row_count), "row")
+            message = f"Left out {count}{where} with a blank '{column}'."
+            yield Finding("blank_values", "warning", message)
+        if self._bad_rows:
+            count = counted(self._bad_rows, "row")
+            message = f"Could not read {count}{where}: see the rejects table."
+            yield Finding("rejected_rows", "warning", message)
+
+    def _is_one_too_many(self) -> bool:
+        self._bad_rows += 1
+        return self._bad_rows > self._max_bad_rows
+
+    def _refusal(self, source: Source, reject: Reject) -> InputError:
+        return refusal(source.place(reject.line, reject.column), reject, self._max_bad_rows)

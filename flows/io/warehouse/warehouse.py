@@ -1,0 +1,192 @@
+"""Loading sources, and the account of all that a run has read."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import polars as pl
+
+from liftmark.config.reading import ReadingSettings
+from liftmark.flows.io.read.databases import copy_selection
+from liftmark.flows.io.read.frames import frame_source, in_memory
+from liftmark.flows.io.read.locations import File, local_files, remote_files
+from liftmark.flows.io.read.parquet_files import mounted
+from liftmark.flows.io.warehouse.catalog import Catalog, fingerprint
+from liftmark.flows.io.warehouse.dataset import Dataset
+from liftmark.flows.io.warehouse.file_reader import FileReader, format_of
+from liftmark.transforms.common.errors import InputError, counted, listing
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.parsing.layout import check_width
+from liftmark.transforms.parsing.source import Source
+from liftmark.transforms.tables.sources import REJECTS, SOURCES
+
+ROLES_WITH_COLUMNS = ("sources", "test")
+"""These hold the same kind of rows, so --columns names the columns of both."""
+MOST_FILES_AT_ONCE = 4
+FRAME = "The frame"
+_DATABASE = re.compile(r"(postgres(ql)?(\+\w+)?|sqlite|duckdb)://|.*[?&](table|query)=", re.DOTALL)
+
+
+@dataclass
+class Warehouse:
+    settings: ReadingSettings
+    catalog: Catalog
+    scratch: Path
+    frames: Mapping[str, Any]
+    own_output: Path
+    secrets: Callable[[str], str]
+    _datasets: dict[str, Dataset] = field(default_factory=dict)
+    _findings: list[Finding] = field(default_factory=list)
+
+    def load(
+        self,
+        sources: Sequence[str],
+        role: str,
+        columns: Sequence[str] | None = None,
+        allow_empty: bool = False,
+    ) -> Dataset:
+        """Load what the setting named `role` points at.
+
+        `columns` names the columns of files that have no header, in place of --columns.
+        """
+        if columns is None:
+            columns = self.settings.columns if role in ROLES_WITH_COLUMNS else ()
+        found = [one for source in dict.fromkeys(sources) for one in self._find(source)]
+        loaded = self._read_files(found, list(columns))
+        for source in loaded:
+            check_width(source.name, len(source.columns))
+        dataset = Dataset(loaded, role, self.settings)
+        if not dataset.row_count and not allow_empty:
+            names = ", ".join(sources)
+            raise InputError(f"There are no rows of data in {names}, only the names of columns.")
+        self._note_copies(loaded)
+        self._datasets[role] = dataset
+        return dataset
+
+    @property
+    def findings(self) -> list[Finding]:
+        of_rows = [one for dataset in self._datasets.values() for one in dataset.findings()]
+        return list(dict.fromkeys([*self.catalog.findings, *self._findings, *of_rows]))
+
+    @property
+    def decisions(self) -> dict[str, Any]:
+        """How ambiguous numbers and dates were read, by column and file."""
+        made: defaultdict[str, dict[str, str]] = defaultdict(dict)
+        for dataset in self._datasets.values():
+            for setting, place, choice in dataset.decisions():
+                made[setting][place] = choice
+        return dict(made)
+
+    def sources(self) -> pl.DataFrame:
+        rows = [row for dataset in self._datasets.values() for row in dataset.account.sources()]
+        return pl.DataFrame(rows, schema=SOURCES.schema)
+
+    def rejects(self) -> pl.DataFrame:
+        rows = [row for dataset in self._datasets.values() for row in dataset.account.rejects()]
+        return pl.DataFrame(rows, schema=REJECTS.schema).unique(REJECTS.key, maintain_order=True)
+
+    def _find(self, source: str) -> Sequence[File | Source]:
+        if source in self.frames:
+            return [frame_source(source, self.frames[source], self._spill())]
+        if _DATABASE.match(source) and (
+            "://" in source or len(source) > 250 or not Path(source).exists()
+        ):
+            return [self._from_database(source)]
+        if "://" in source:
+            found = remote_files(source, self._password())
+        else:
+            found = local_files(source, self.own_output)
+        if found.passed_over:
+            message = (
+                f"Passed over {counted(len(found.passed_over), 'file')} in {source} that by name "
+                f"hold no data: {listing(found.passed_over)}."
+            )
+            self._findings.append(Finding("files_passed_over", "info", message))
+        filled = [file for file in found.files if not file.is_empty]
+        if empty := [file.name for file in found.files if file.is_empty]:
+            message = f"Passed over {counted(len(empty), 'empty file')}: {listing(empty)}."
+            self._findings.append(Finding("empty_files", "warning", message))
+        return filled or found.files
+
+    def _read_files(self, found: Sequence[File | Source], columns: list[str]) -> list[Source]:
+        """Read files side by side. One that several sources lead to is read once."""
+        distinct: dict[object, File | Source] = {}
+        for one in found:
+            distinct.setdefault((isinstance(one, File) and one.path) or one.name, one)
+        kinds = {
+            key: format_of(one.name, one.path) if one.path else "remote"
+            for key, one in distinct.items()
+            if isinstance(one, File)
+        }
+        if set(kinds.values()) - {"parquet", "databases"}:
+            self.catalog.database  # noqa: B018 - Opened here, before threads share it.
+        reader = FileReader(self.settings, columns, self.catalog, self.scratch)
+
+        def read(key: object) -> Source:
+            one = distinct[key]
+            if isinstance(one, Source):
+                return one
+            return self._from_database(one.name) if kinds[key] == "databases" else reader.read(one)
+
+        pool = ThreadPoolExecutor(min(MOST_FILES_AT_ONCE, pl.thread_pool_size()))
+        try:
+            return list((pool.map if len(distinct) > 1 else map)(read, distinct))
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+    def _from_database(self, address: str) -> Source:
+        """Nothing tells whether a database has changed, so it is read anew in each run."""
+        rows = self._spill()
+        source = mounted(address, rows, copy_selection(address, rows, self._password))
+        return replace(source, fingerprint=fingerprint(rows), is_text=True)
+
+    def _password(self) -> str | None:
+        name = self.settings.password_secret
+        return self.secrets(name) if name else None
+
+    def _spill(self) -> Path:
+        return Path(mkdtemp(dir=self.scratch), "rows.parquet")
+
+    def _note_copies(self, sources: Sequence[Source]) -> None:
+        by_content = defaultdict(list)
+        for source in sources:
+            if source.fingerprint and source.row_count and not source.constants:
+                by_content[source.fingerprint].append(source.name)
+        for names in by_content.values():
+            if len(names) > 1:
+                message = f"These have the same content, and each was read: {listing(names)}."
+                self._findings.append(Finding("identical_files", "warning", message))
+
+
+@contextmanager
+def open_warehouse(
+    folder: Path,
+    scratch: Path,
+    settings: ReadingSettings,
+    *,
+    frames: Mapping[str, Any],
+    ignore: Path,
+    memory: int,
+    secrets: Callable[[str], str],
+) -> Iterator[Warehouse]:
+    """`ignore` is the job's output folder, `memory` DuckDB's share, and `secrets` reads a block."""
+    scratch.mkdir(parents=True, exist_ok=True)
+    catalog = Catalog(folder, scratch, memory)
+    got_through = False
+    try:
+        yield Warehouse(settings, catalog, scratch, frames, ignore, secrets)
+        got_through = True
+    finally:
+        catalog.close(forget_unused=got_through)
+
+
+def frame_dataset(frame: Any, settings: ReadingSettings) -> Dataset:
+    """A frame under the reading rules of a job, for the calls that have no run around them."""
+    frame = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
+    return Dataset([in_memory(FRAME, frame)], "sources", settings)

@@ -1,0 +1,1 @@
+"""One short file per job, which reads like its recipe."""

@@ -1,0 +1,1 @@
+"""All that knows Prefect: tracking, the server, forms and artifacts."""

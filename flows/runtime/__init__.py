@@ -1,0 +1,1 @@
+"""A run, its result, its resources and the cluster."""

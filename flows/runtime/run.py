@@ -1,0 +1,94 @@
+"""One run of a job, as its steps see it."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import wraps
+from pathlib import Path
+from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
+
+import polars as pl
+
+from liftmark.config.job import JobSettings
+from liftmark.flows.io.publish.parquet import write_table
+from liftmark.flows.io.warehouse.dataset import Dataset
+from liftmark.flows.io.warehouse.warehouse import Warehouse
+from liftmark.flows.runtime.tracker import Tracker
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.shards import Shards
+from liftmark.transforms.tables.declaration import Table
+
+SettingsType = TypeVar("SettingsType", bound=JobSettings, covariant=True)
+AnyRun = TypeVar("AnyRun", bound="Run[Any]")
+Arguments = ParamSpec("Arguments")
+Outcome = TypeVar("Outcome")
+
+
+@dataclass
+class Run(Generic[SettingsType]):
+    settings: SettingsType
+    run_id: str
+    started_at: datetime
+    folder: Path
+    """Where the run's files are written until it is published."""
+    baseline: Path | None
+    """The folder of the job's last run that passed."""
+    warehouse: Warehouse
+    shards: Shards
+    tracker: Tracker
+    findings: list[Finding] = field(default_factory=list)
+    decisions: dict[str, Any] = field(default_factory=dict)
+    """What was inferred in place of a setting, for the `run` table."""
+    timings: dict[str, float] = field(default_factory=dict)
+    written: dict[str, Table] = field(default_factory=dict)
+
+    @property
+    def passed(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+    def load(self, sources: Sequence[str], role: str = "sources") -> Dataset:
+        """Load what the setting named `role` points at, as a step of its own."""
+        return self.do(f"Load {role}", lambda: self.warehouse.load(sources, role))
+
+    def wants(self, table: Table) -> bool:
+        only, skipped = self.settings.tables, self.settings.skip_tables
+        chosen = table.name not in skipped and (not only or table.name in only)
+        return chosen or not table.optional
+
+    def write(self, table: Table, rows: pl.DataFrame | Iterable[pl.DataFrame]) -> None:
+        """Write a table if it is wanted. Pieces are streamed, and never made if it is not."""
+        if self.wants(table):
+            write_table(table, rows, self.folder, self.run_id)
+            self.written[table.name] = table
+
+    def previous(self, table: Table) -> pl.DataFrame | None:
+        """A small table of the job's last run that passed."""
+        path = self.baseline and self.baseline / f"{table.name}.parquet"
+        return pl.read_parquet(path, glob=False) if path and path.exists() else None
+
+    def do(self, title: str, work: Callable[[], Outcome]) -> Outcome:
+        started = time.perf_counter()
+        outcome = self.tracker.step(title, work)
+        self.timings[title] = round(self.timings.get(title, 0) + time.perf_counter() - started, 4)
+        return outcome
+
+
+def step(
+    title: str,
+) -> Callable[
+    [Callable[Concatenate[AnyRun, Arguments], Outcome]],
+    Callable[Concatenate[AnyRun, Arguments], Outcome],
+]:
+    """Make a function a step: timed, shown in the terminal, and a task when Prefect is there."""
+
+    def decorate(
+        function: Callable[Concatenate[AnyRun, Arguments], Outcome],
+    ) -> Callable[Concatenate[AnyRun, Arguments], Outcome]:
+        @wraps(function)
+        def stepped(run: AnyRun, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Outcome:
+            return run.do(title, lambda: function(run, *args, **kwargs))
+
+        return stepped
+
+    return decorate

@@ -1,0 +1,1 @@
+"""The steps of the jobs that fit, apply and review churn models."""

@@ -1,0 +1,207 @@
+"""Applying saved models to every row: scores for the review, and the call list."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from liftmark.flows.io.spill.local import SpillingStore
+from liftmark.flows.runtime.run import Run
+from liftmark.flows.steps.churn.customers import (
+    Customers,
+    feature_columns,
+    feature_fields,
+    text_field,
+)
+from liftmark.transforms.common.errors import counted
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.text import folded
+from liftmark.transforms.evaluation.rows import Scored, store_scores
+from liftmark.transforms.models.call_list import CallList
+from liftmark.transforms.models.drift import Drift
+from liftmark.transforms.models.features import encode_all
+from liftmark.transforms.models.reasons import find_reasons, in_words
+from liftmark.transforms.models.saved import SavedModels
+from liftmark.transforms.parsing.fields import Field
+from liftmark.transforms.tables.models import FEATURE_DRIFT, PREDICTIONS, predictions_with
+
+SLICE_ROWS = 1 << 15
+LIST_MEMORY = 64 << 20
+"""A longer call list waits on disk, however much memory there is."""
+REVIEWED = pl.selectors.matches(r"^(row_number|id|label|is_positive|partition|weight|segment_\d+)$")
+LISTED = pl.selectors.matches(r"^(row_number|id|time|label|carried_\d+)$")
+
+
+@dataclass
+class Scoring:
+    run: Run[Any]
+    saved: SavedModels
+    customers: Customers
+    lists_labelled: bool = False
+    """Whether the call list takes all rows, as it does when none is a current customer."""
+    refuses_unknown: bool = False
+    """Whether to stop if the rows lack much of an important feature."""
+
+    def __post_init__(self) -> None:
+        dataset = self.customers.datasets[0]
+        carried = dict.fromkeys(dataset.find(name, "--carry") for name in self.run.settings.carry)
+        self._carried = {
+            f"carried_{n}": text_field(dataset, name) for n, name in enumerate(carried)
+        }
+        self.drift = Drift(self.saved.features, self.saved.profiles)
+        self.score_counts = np.zeros(len(self.saved.chosen.score_profile.shares), np.int64)
+
+    @property
+    def fields(self) -> dict[str, Field]:
+        """What batches must hold, beside the customers' own fields."""
+        return feature_fields(self.saved.features) | self._carried
+
+    def apply(self, batches: Iterable[pl.DataFrame], has_labels: bool = True) -> Scored | None:
+        """Write the call list, and give the labelled rows' scores."""
+
+        def score_rows() -> Scored | None:
+            labelled = self._labelled(batches, call_list)
+            if has_labels:
+                return store_scores(self.run.shards, labelled, self.saved.names)
+            for _ in labelled:
+                pass
+            return None
+
+        with self._call_list() as call_list:
+            scored = self.run.do("Score every row", score_rows)
+            if self.refuses_unknown:
+                self.drift.refuse_unknown(self.saved.chosen.importance)
+            self.run.do("Rank the call list", lambda: self._write(call_list))
+        self.run.findings.extend(self.customers.findings())
+        return scored
+
+    @contextmanager
+    def _call_list(self) -> Iterator[CallList]:
+        with TemporaryDirectory(dir=self.run.folder) as folder:
+            store = SpillingStore(Path(folder), LIST_MEMORY)
+            yield CallList(store, self.customers.row_count, self.run.settings.budget)
+
+    def _labelled(
+        self, batches: Iterable[pl.DataFrame], call_list: CallList
+    ) -> Iterator[pl.DataFrame]:
+        with ThreadPoolExecutor(self.run.shards.workers) as pool:
+            for read in batches:
+                batch = self._wanted(read, call_list)
+                labelled = batch.drop_nulls("is_positive")
+                listed = (
+                    batch if self.lists_labelled else batch.filter(pl.col.is_positive.is_null())
+                )
+                reviewed = pool.map(self._for_review, labelled.iter_slices(SLICE_ROWS))
+                if listed.height:
+                    pieces = pl.concat(pool.map(self._for_list, listed.iter_slices(SLICE_ROWS)))
+                    self.score_counts += self.saved.chosen.score_profile.count(
+                        pieces["score"].to_numpy()
+                    )
+                    call_list.add(pieces)
+                if labelled.height:
+                    yield pl.concat(reviewed)
+                if batch.height:
+                    done = batch["row_number"][-1]
+                    self.run.tracker.progress("Scoring", done, self.customers.row_count)
+
+    def _wanted(self, batch: pl.DataFrame, call_list: CallList) -> pl.DataFrame:
+        """Drop the rows that fail --where. They, and those of customers who left, bar the list."""
+        is_unwanted = pl.col.is_unwanted if "is_unwanted" in batch else pl.lit(False)
+        if "id" in batch:
+            has_left = pl.col.is_positive & (not self.lists_labelled)
+            bars = batch.select(pl.exclude("^feature_.*$")).filter(is_unwanted | has_left)
+            if bars.height:
+                call_list.bar(bars)
+        return batch.filter(~is_unwanted)
+
+    def _encoded(self, rows: pl.DataFrame) -> tuple[Array, Sequence[pl.Series]]:
+        columns = feature_columns(self.saved.features, rows)
+        return encode_all(self.saved.features, columns), columns
+
+    def _for_review(self, rows: pl.DataFrame) -> pl.DataFrame:
+        values, _ = self._encoded(rows)
+        scores = {f"score_{n}": one.score(values) for n, one in enumerate(self.saved.models)}
+        return rows.select(REVIEWED).with_columns(**scores)
+
+    def _for_list(self, rows: pl.DataFrame) -> pl.DataFrame:
+        values, columns = self._encoded(rows)
+        self.drift.add(values, columns)
+        chosen = self.saved.chosen
+        scores = chosen.score(values)
+        is_above = scores >= (np.inf if chosen.threshold is None else chosen.threshold)
+        why = find_reasons(chosen.model.explain(values), values, is_above)
+        listed = (
+            rows.select(LISTED).hstack(why).with_columns(score=scores, above_threshold=is_above)
+        )
+        texts = {name: pl.col(name) if name in rows else pl.lit(None) for name in ("id", "label")}
+        return listed.with_columns(**{name: one.cast(pl.String) for name, one in texts.items()})
+
+    def _write(self, call_list: CallList) -> None:
+        names = _published_names(self._carried)
+        pieces = (
+            in_words(rows, self.saved.features)
+            .with_columns(model=pl.lit(self.saved.selected))
+            .select(*PREDICTIONS.columns, *names)
+            .rename(names)
+            for rows in call_list.ranked()
+        )
+        self.run.write(predictions_with(list(names.values())), pieces)
+        if call_list.rows_added:
+            self.run.write(FEATURE_DRIFT, self.drift.table())
+            self.run.findings.extend(self._list_findings(call_list))
+            self.run.findings.extend([*self.drift.unseen_findings(), *self.drift.shift_findings()])
+
+    def _list_findings(self, call_list: CallList) -> Iterator[Finding]:
+        listed, threshold = counted(call_list.customers, "customer"), self.saved.chosen.threshold
+        if threshold is None:
+            message = (
+                f"By the rule {self.saved.threshold_rule}, no threshold does better than calling "
+                f"nobody, so none of the {listed} is above it."
+            )
+            yield Finding("call_list", "warning", message)
+        if call_list.over_budget:
+            message = (
+                f"--budget leaves {counted(call_list.over_budget, 'customer')} unmarked who reach "
+                "the threshold. Among equal scores, the earlier rows are marked."
+            )
+            yield Finding("budget", "info", message)
+        why = "has the positive label" + " or fails --where" * bool(
+            getattr(self.run.settings, "where", ())
+        )
+        if call_list.barred:
+            message = (
+                f"Not listed: {counted(call_list.barred, 'customer')} with a later row that {why}."
+            )
+            yield Finding("later_rows", "info", message)
+        if call_list.in_doubt:
+            message = (
+                f"The list has {counted(call_list.in_doubt, 'customer')} with another row that "
+                f"{why}. Only a --time that shows that row to be later keeps them off it."
+            )
+            yield Finding("later_rows", "warning", message)
+        if call_list.customers + call_list.barred < call_list.rows_added:
+            owners = counted(call_list.customers + call_list.barred, "customer")
+            rows = f"{call_list.rows_added:,} rows belong to {owners}, each listed by"
+            if time := self.customers.fields.get("time"):
+                yield Finding("repeated_customers", "info", f"{rows} the latest '{time.column}'.")
+            else:
+                message = f"{rows} the row that scores highest. With --time it is the latest."
+                yield Finding("repeated_customers", "warning", message)
+
+
+def _published_names(carried: Mapping[str, Field]) -> dict[str, str]:
+    """A carried column keeps its name, unless the table has that already: BI tools ignore case."""
+    taken, names = {*PREDICTIONS.columns, "run_id", *carried}, {}
+    for ours, one in carried.items():
+        names[ours] = one.column
+        while folded(names[ours]) in taken:
+            names[ours] = f"source_{names[ours]}"
+        taken.add(folded(names[ours]))
+    return names

@@ -1,0 +1,134 @@
+"""Reading a customer table, in which a row with a blank label is a current customer."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from liftmark.flows.io.warehouse.dataset import MOST_CATEGORIES, Dataset
+from liftmark.transforms.common.errors import InputError, counted, listing
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.text import canonical_spellings
+from liftmark.transforms.evaluation.labels import Labels
+from liftmark.transforms.models.features import Reading, days_since
+from liftmark.transforms.parsing.fields import Field, Kind
+
+BATCH_CELLS = 1 << 22
+ROWS_TO_FIND_ID = 100_000
+READ_AS: Mapping[str, Kind] = {
+    "number": "number",
+    "category": "text",
+    "time": "time",
+    "days_since": "time",
+}
+
+
+@dataclass(frozen=True)
+class Customers:
+    datasets: Sequence[Dataset]
+    """The sources, and then any separate testing rows."""
+    fields: Mapping[str, Field]
+    """Those of label, partition, weight, id, time and the segments that there are."""
+    labels: Labels | None
+    needed: tuple[str, ...] = ("partition", "weight")
+    """What a labelled row is left out for lacking."""
+    unclassed: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def row_count(self) -> int:
+        return sum(dataset.row_count for dataset in self.datasets)
+
+    def batches(self, extra: Mapping[str, Field]) -> Iterator[pl.DataFrame]:
+        """Rows with `is_positive`, which is null for a current customer."""
+        fields, rows_before = {**self.fields, **extra}, 0
+        self.unclassed.clear()
+        for dataset in self.datasets:
+            for read in dataset.batches(fields, max(1000, BATCH_CELLS // max(16, len(fields)))):
+                batch = self._classed(self._in_one_spelling(read), dataset)
+                if batch.height:
+                    yield batch.with_columns(pl.col.row_number + rows_before)
+            rows_before += dataset.row_count
+
+    def findings(self) -> Iterator[Finding]:
+        """What the last reading of all batches left out, beyond rows with blanks."""
+        if self.unclassed:
+            message = (
+                f"Left out {counted(self.unclassed.total(), 'row')} with a label that is neither "
+                f"positive nor negative: {listing(sorted(self.unclassed))}."
+            )
+            yield Finding("rows_left_out", "warning", message)
+
+    def _classed(self, batch: pl.DataFrame, dataset: Dataset) -> pl.DataFrame:
+        if self.labels is None:
+            return batch.with_columns(is_positive=pl.lit(None, pl.Boolean))
+        batch = batch.with_columns(is_positive=self.labels.is_positive(batch["label"]))
+        for name in ("is_positive", *(name for name in self.needed if name in batch)):
+            lacks = batch["label"].is_not_null() & batch[name].is_null()
+            if lacks.any():
+                column = self.fields[name].column if name in self.fields else None
+                dataset.account.leave_out(batch["row_number"].filter(lacks), column)
+                if column is None:
+                    self.unclassed.update(dict(batch["label"].filter(lacks).value_counts().rows()))
+                batch = batch.filter(~lacks)
+        return batch
+
+    def _in_one_spelling(self, batch: pl.DataFrame) -> pl.DataFrame:
+        for name, one in self.fields.items():
+            if one.kind == "category" and len(self.datasets) > 1:
+                spellings = shared_spellings(self.datasets, one.column)
+                shared = pl.Enum(sorted(set(spellings.values())))
+                respelled = batch[name].cast(pl.String).replace(spellings).cast(shared)
+                batch = batch.with_columns(respelled)
+        return batch
+
+
+def shared_spellings(datasets: Sequence[Dataset], column: str) -> dict[str, str]:
+    """One spelling for each category of a column, over all the datasets."""
+    found = (name for one in datasets for name in one.categories(column, MOST_CATEGORIES, ""))
+    return canonical_spellings(Counter(found))
+
+
+def feature_fields(readings: Sequence[Reading]) -> dict[str, Field]:
+    return {
+        f"feature_{place}": Field(one.name, READ_AS[one.kind], one.blank_words, one.convention)
+        for place, one in enumerate(readings)
+    }
+
+
+def feature_columns(readings: Sequence[Reading], rows: pl.DataFrame) -> list[pl.Series]:
+    """The features' values in rows that were read with `feature_fields`."""
+    return [
+        days_since(rows[name], rows["time"]) if one.kind == "days_since" else rows[name]
+        for name, one in zip(feature_fields(readings), readings, strict=True)
+    ]
+
+
+def text_field(dataset: Dataset, column: str) -> Field:
+    """A column as it is written. Whole numbers that went through floats lose their .0."""
+    return Field(column, "id" if dataset.native_kind(column) == "number" else "text")
+
+
+def id_candidates(dataset: Dataset, names: Iterable[str]) -> dict[str, Field]:
+    """Those of the columns that every file has and that can be read as text."""
+    candidates = {}
+    for place, name in enumerate(names):
+        with suppress(InputError):
+            candidates[f"text_{place}"] = text_field(dataset, dataset.find(name, "--id"))
+    return candidates
+
+
+def first_rows(
+    batches: Iterable[pl.DataFrame], columns: Mapping[str, Field]
+) -> dict[str, pl.Series]:
+    """Enough of each of these columns to find the id by."""
+    first: list[pl.DataFrame] = []
+    for batch in batches:
+        first.append(batch.select(list(columns)))
+        if sum(map(len, first)) >= ROWS_TO_FIND_ID:
+            break
+    if not first or not columns:
+        return {}
+    rows = pl.concat(first).head(ROWS_TO_FIND_ID)
+    return {one.column: rows[name] for name, one in columns.items()}

@@ -1,0 +1,234 @@
+"""Giving each row of a training job its customer and its partition."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from polars import col
+
+from liftmark.config.train import TrainSettings
+from liftmark.flows.runtime.run import Run, step
+from liftmark.flows.steps.churn.customers import Customers, first_rows, id_candidates
+from liftmark.flows.steps.churn.review import roles_of
+from liftmark.transforms.common.errors import InputError, counted, listing
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.hashing import mixed, text_hashes
+from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.text import folded
+from liftmark.transforms.evaluation.roles import Roles
+from liftmark.transforms.evaluation.rows import MOST_PARTITIONS
+from liftmark.transforms.models import splitting
+from liftmark.transforms.models.content_hashes import content_hashes
+from liftmark.transforms.parsing.fields import Field
+from liftmark.transforms.parsing.id_columns import find_id, possible_ids
+
+MOST_TIMES = 1 << 22
+MADE_PARTITIONS = pl.Enum([splitting.TRAINING, splitting.TESTING, splitting.VALIDATION])
+
+
+@dataclass(frozen=True)
+class CustomerSplit:
+    settings: TrainSettings
+    customers: Customers
+    content: Mapping[str, Field] = field(default_factory=dict)
+    """What stands in for the id of a row that has none."""
+    numbers_equal_rows: bool = False
+    test_from: datetime | None = None
+    validate_from: datetime | None = None
+
+    @property
+    def is_by_share(self) -> bool:
+        return self.is_made and self.settings.split_rule != "time"
+
+    @property
+    def is_made(self) -> bool:
+        return "partition" not in self.customers.fields
+
+    @cached_property
+    def roles(self) -> Roles:
+        if self.is_made:
+            return roles_of(self.settings, MADE_PARTITIONS.categories.to_list())
+        column = self.customers.fields["partition"].column
+        names = self.customers.datasets[0].categories(column, MOST_PARTITIONS, "--partition")
+        roles = roles_of(self.settings, names)
+        if not roles.named("training"):
+            raise InputError(
+                f"'{column}' has {listing(names)}, and none is known to be for training. Name it "
+                "with --training-partition, or pass --split share to make a new split."
+            )
+        return roles
+
+    def batches(
+        self, extra: Mapping[str, Field], with_customer: bool = False
+    ) -> Iterator[pl.DataFrame]:
+        """Rows with `partition` and, if asked, `customer`: a hash of the id or the content."""
+        with_customer |= self.is_by_share
+        numbering = splitting.Numbering()
+        for batch in self.customers.batches({**extra, **(self.content if with_customer else {})}):
+            if self.is_made:
+                batch = batch.with_columns(partition=self._without_customers(batch))
+            if with_customer:
+                batch = batch.with_columns(customer=self._customer_hashes(batch, numbering))
+                batch = batch.drop(self.content.keys() - extra.keys())
+            yield batch.with_columns(partition=self._by_share(batch)) if self.is_by_share else batch
+
+    def rows_for(
+        self, role: str, extra: Mapping[str, Field], with_customer: bool = True
+    ) -> Iterator[pl.DataFrame]:
+        has_role = col.is_positive.is_not_null() & col.partition.is_in(self.roles.named(role))
+        return (batch.filter(has_role) for batch in self.batches(extra, with_customer))
+
+    def _without_customers(self, batch: pl.DataFrame) -> pl.Series:
+        """The sides as far as files and times tell them."""
+        times = batch["time"] if "time" in batch else batch["row_number"]
+        sides = splitting.by_time(times, self.test_from, self.validate_from).cast(MADE_PARTITIONS)
+        is_test_file = batch["row_number"] > self.customers.datasets[0].row_count
+        return sides.set(is_test_file, splitting.TESTING)
+
+    def _by_share(self, batch: pl.DataFrame) -> pl.Series:
+        shares = self.settings.held_out_share, self.settings.validation_share
+        sides = splitting.by_share(batch["customer"].to_numpy(), self.settings.seed, *shares)
+        is_undecided = batch["partition"] == splitting.TRAINING
+        return sides.cast(MADE_PARTITIONS).zip_with(is_undecided, batch["partition"])
+
+    def _customer_hashes(self, batch: pl.DataFrame, numbering: splitting.Numbering) -> Array:
+        if "id" not in batch:
+            hashes, has_none = np.empty(batch.height, np.uint64), np.ones(batch.height, bool)
+        else:
+            hashes, has_none = text_hashes(batch["id"]), batch["id"].is_null().to_numpy()
+        if has_none.any():
+            rows = batch.filter(has_none)
+            columns = {one.column: rows[name] for name, one in self.content.items()}
+            contents = content_hashes(columns, rows.height)
+            if self.numbers_equal_rows:
+                kinds = rows.select(pl.format("{} {}", "is_positive", "partition")).to_series()
+                contents = numbering(mixed(contents) ^ text_hashes(kinds))
+            hashes[has_none] = contents
+        return hashes
+
+
+@step("Split the rows")
+def make_split(
+    run: Run[TrainSettings], customers: Customers, others: Sequence[str]
+) -> CustomerSplit:
+    """`others` are the columns that have no role yet."""
+    split = CustomerSplit(run.settings, customers)
+    if split.is_made and not split.is_by_share:
+        split = _with_time_cuts(run, split)
+    if "id" not in customers.fields:
+        split = _with_detected_id(run, split, others)
+    if "id" not in split.customers.fields or _has_blank_ids(split.customers):
+        split = _with_content(split, others)
+    if run.settings.test and "id" not in split.customers.fields and not split.numbers_equal_rows:
+        run.findings.extend(_copied_rows(split))
+    return split
+
+
+def _known_to_train(split: CustomerSplit, fields: Mapping[str, Field]) -> Iterator[pl.DataFrame]:
+    """Rows that are not known to be held out. A split by share cannot know before it has an id."""
+    if not split.is_by_share:
+        return split.rows_for("training", fields, with_customer=False)
+    return replace(split.customers, datasets=split.customers.datasets[:1]).batches(fields)
+
+
+def _with_detected_id(
+    run: Run[TrainSettings], split: CustomerSplit, others: Sequence[str]
+) -> CustomerSplit:
+    dataset, fields = split.customers.datasets[0], split.customers.fields
+    settings = run.settings
+    typed = (*settings.category, *settings.number)
+    learned = {folded(name) for name in (*settings.feature, *settings.keep, *typed)}
+    # Excluding the id from the features is natural, and must not hide it.
+    names = [name for name in (*others, *settings.exclude) if folded(name) not in learned]
+    columns = id_candidates(dataset, names)
+    if "time" in fields:
+        columns["time"] = fields["time"]
+    first = first_rows(_known_to_train(split, columns), columns)
+    found = find_id(first)
+    if found and not all(one.has(found) for one in split.customers.datasets):
+        raise InputError(
+            f"--test lacks '{found}', which is taken as the customer's id to find customers that "
+            "are on both sides. Add it there, or drop it from the sources."
+        )
+    if not found and (possible := possible_ids(first)):
+        message = (
+            f"The values of {listing(possible)} each recur a few times, as a customer's id would. "
+            "If it is one, pass --id: customers on both sides of the split flatter the models."
+        )
+        run.findings.append(Finding("possible_id", "warning", message))
+    message = (
+        f"'{found}' is taken as the customer's id. Name another with --id."
+        if found
+        else "No id column was found, so each different row counts as a customer. "
+        "If a customer can have several rows, name the id with --id."
+    )
+    run.findings.append(Finding("id", "info", message))
+    if not found:
+        return split
+    customers = replace(split.customers, fields={**fields, "id": Field(found, "id")})
+    return replace(split, customers=customers)
+
+
+def _copied_rows(split: CustomerSplit) -> Iterator[Finding]:
+    """With no id, only equal content shows that a testing row was trained on."""
+    batches = split.batches({}, with_customer=True)
+    rows = pl.concat(b.drop_nulls("is_positive").select("partition", "customer") for b in batches)
+    training, testing = (
+        rows.filter(partition=name)["customer"] for name in (splitting.TRAINING, splitting.TESTING)
+    )
+    copies = int(testing.is_in(training.implode()).sum())
+    alike_by_chance = 1 - training.n_unique() / max(1, len(training))
+    if copies > (0.01 + 2 * alike_by_chance) * len(testing):
+        message = (
+            f"--test has {counted(copies, 'row')} that training has too, in every column. "
+            "Customers that a model has seen flatter it."
+        )
+        yield Finding("id_overlap", "warning", message)
+
+
+def _has_blank_ids(customers: Customers) -> bool:
+    ids = {"id": customers.fields["id"]}
+    return any(b["id"].has_nulls() for dataset in customers.datasets for b in dataset.batches(ids))
+
+
+def _with_content(split: CustomerSplit, others: Sequence[str]) -> CustomerSplit:
+    dataset = split.customers.datasets[0]
+    kinds = {name: dataset.native_kind(name) for name in others}
+    content = {
+        f"content_{place}": Field(name, kind if kind in ("number", "time") else "text")
+        for place, (name, kind) in enumerate(kinds.items())
+    }
+    split = replace(split, content=content)
+    first = next((batch for batch in _known_to_train(split, content) if batch.height), None)
+    if first is None or split.settings.frequency_weights:
+        return split
+    are_alike = splitting.are_alike_by_chance([first[name] for name in content])
+    return replace(split, numbers_equal_rows=are_alike)
+
+
+def _with_time_cuts(run: Run[TrainSettings], split: CustomerSplit) -> CustomerSplit:
+    settings = run.settings
+    customers = replace(split.customers, needed=(*split.customers.needed, "time"))
+    column, every = customers.fields["time"].column, 1 + customers.row_count // MOST_TIMES
+    sources = replace(customers, datasets=customers.datasets[:1])
+    labelled = (batch.drop_nulls("is_positive")["time"] for batch in sources.batches({}))
+    times = pl.concat([pl.Series(dtype=pl.Datetime("us", "UTC")), *(t[::every] for t in labelled)])
+    test_from = validate_from = None
+    if given := settings.test_from:
+        test_from = given.astimezone(UTC) if given.tzinfo else given.replace(tzinfo=UTC)
+        if (times >= test_from).n_unique() < 2:
+            raise InputError(
+                f"--test-from {given} leaves no labelled row on one side: '{column}' runs from "
+                f"{times.min()!s} to {times.max()!s}."
+            )
+    elif settings.held_out_share:
+        test_from = splitting.start_of_latest(times, len(times) * settings.held_out_share, column)
+    if settings.validation_share:
+        earlier = times.filter(times < test_from) if test_from else times
+        wanted = len(times) * settings.validation_share
+        validate_from = splitting.start_of_latest(earlier, wanted, column)
+    run.decisions |= {"test_from": test_from, "validate_from": validate_from}
+    return replace(split, customers=customers, test_from=test_from, validate_from=validate_from)

@@ -1,0 +1,188 @@
+"""From columns to the rows that models learn from. Nothing here looks at a testing row."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from liftmark.config.train import TrainSettings
+from liftmark.flows.runtime.run import Run, step
+from liftmark.flows.steps.churn.customers import feature_columns, feature_fields
+from liftmark.flows.steps.churn.partitions import CustomerSplit
+from liftmark.transforms.common.errors import MOST_LISTED, InputError
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.hashing import mixed, number_hashes
+from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.text import folded
+from liftmark.transforms.models.contract import Rows
+from liftmark.transforms.models.features import Feature, Reading, encode_all, learn_feature
+from liftmark.transforms.models.folds import assign_folds, held_out_masks
+from liftmark.transforms.models.kinds import infer_reading
+from liftmark.transforms.models.sampling import sample_customers
+from liftmark.transforms.models.screening import Verdict, column_findings, screen
+from liftmark.transforms.parsing.fields import Field
+from liftmark.transforms.parsing.id_columns import are_named_codes, names_a_code
+from liftmark.transforms.tables.models import FEATURES
+
+ROWS_TO_INFER_FROM = 50_000
+# What fitting holds at its peak: the cells, their encoding, a fold's copy and a library's own.
+BYTES_PER_CELL = 56
+BYTES_PER_ROW = 200
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    rows: Rows
+    folds: Sequence[Array]
+    """Masks of the rows that each inner fold holds out."""
+
+
+@step("Infer the feature types")
+def infer_readings(
+    run: Run[TrainSettings], split: CustomerSplit, columns: Sequence[str]
+) -> list[Reading]:
+    dataset, settings = split.customers.datasets[0], run.settings
+    categories = {dataset.find(name, "--category") for name in settings.category}
+    numbers = {dataset.find(name, "--number") for name in settings.number}
+    kinds: dict[str, str | None] = {name: dataset.native_kind(name) for name in columns}
+    kinds |= dict.fromkeys(numbers, "number") | dict.fromkeys(categories, "category")
+    known: dict[str, Reading] = {}
+    for name, kind in kinds.items():
+        if kind in ("number", "time", "category"):
+            known[name] = Reading(name=name, kind=kind)
+    unsure = {
+        f"text_{n}": Field(name, "text")
+        for n, name in enumerate(columns)
+        if name not in known
+        or (kinds[name] == "number" and name not in numbers and names_a_code(name))
+    }
+    if unsure:
+        rows, _ = _sample(split, "training", unsure, ROWS_TO_INFER_FROM)
+        for cells, name in ((rows[ours], one.column) for ours, one in unsure.items()):
+            if are_named_codes(name, cells):
+                known[name] = Reading(name=name, kind="category")
+            elif name not in known:
+                known[name] = infer_reading(name, cells)
+    # A date means little by itself once rows come from different times, and nothing next month.
+    relative = {"kind": "days_since"} if settings.time else {}
+    readings = (
+        one
+        if one.kind == "category"
+        else one.model_copy(update={"convention": dataset.convention(one.name)})
+        for one in map(known.__getitem__, columns)
+    )
+    return [one.model_copy(update=relative) if one.kind == "time" else one for one in readings]
+
+
+@step("Prepare the features")
+def prepare_training(
+    run: Run[TrainSettings], split: CustomerSplit, readings: Sequence[Reading]
+) -> TrainingSet:
+    fields = feature_fields(readings)
+    frame, total = _sample(split, "training", fields, _rows_that_fit(run, len(readings)))
+    if frame.height < total:
+        run.decisions["fitted_rows"] = frame.height
+        message = (
+            f"The models are fitted on a sample of {frame.height:,} of the {total:,} training "
+            f"rows, drawn by customer with seed {run.settings.seed}, as no more fit in memory. "
+            "Every row is still scored and evaluated. A larger --memory fits on more."
+        )
+        run.findings.append(Finding("sampled", "warning", message))
+    folds = assign_folds(
+        frame["customer"].to_numpy(), frame["is_positive"].to_numpy(), run.settings.seed
+    )
+    columns = feature_columns(readings, frame)
+    features = list(map(learn_feature, readings, columns))
+    weighed = frame if "weight" in frame else frame.with_columns(weight=1.0)
+    frequencies = run.settings.frequency_weights
+    verdicts = screen(features, columns, weighed, folds, run.shards.workers, frequencies)
+    # Models break ties and draw features by place, so the file's order of columns must not show.
+    used = sorted(
+        _report_columns(run, split, features, verdicts), key=lambda n: folded(features[n].name)
+    )
+    rows = _encoded(run, frame, [features[n] for n in used], [columns[n] for n in used])
+    order = _order_by_content(rows, frame["customer"].to_numpy())
+    rows = rows.take(order)
+    return TrainingSet(rows, held_out_masks(folds[order], rows.is_positive))
+
+
+def validation_rows(
+    run: Run[TrainSettings], split: CustomerSplit, features: Sequence[Feature]
+) -> Rows | None:
+    """None unless there are validation rows of both classes."""
+    if not (run.settings.validation_share if split.is_made else split.roles.named("validation")):
+        return None
+    fields = feature_fields(features)
+    frame, _ = sample_customers(
+        _weighing(split.rows_for("validation", fields)),
+        _rows_that_fit(run, len(features)),
+        run.settings.seed,
+    )
+    if frame["is_positive"].n_unique() < 2:
+        message = "The validation rows lack a class, so out-of-fold scores make the choices."
+        run.findings.append(Finding("validation", "warning", message))
+        return None
+    rows = _encoded(run, frame, features, feature_columns(features, frame))
+    return rows.take(_order_by_content(rows, frame["customer"].to_numpy()))
+
+
+def _rows_that_fit(run: Run[TrainSettings], column_count: int) -> int:
+    return run.shards.memory // (BYTES_PER_ROW + BYTES_PER_CELL * column_count)
+
+
+def _weighing(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    return (rows.filter(pl.col.weight > 0) if "weight" in rows else rows for rows in batches)
+
+
+def _sample(
+    split: CustomerSplit, role: str, fields: dict[str, Field], most_rows: int
+) -> tuple[pl.DataFrame, int]:
+    batches = _weighing(split.rows_for(role, fields))
+    frame, total = sample_customers(batches, most_rows, split.settings.seed)
+    if not frame.height:
+        raise InputError("No labelled row is left to train on.")
+    return frame, total
+
+
+def _encoded(
+    run: Run[TrainSettings],
+    frame: pl.DataFrame,
+    features: Sequence[Feature],
+    columns: Sequence[pl.Series],
+) -> Rows:
+    weights = frame["weight"].to_numpy() if "weight" in frame else np.ones(frame.height)
+    is_positive = frame["is_positive"].to_numpy()
+    return Rows(features, encode_all(features, columns), is_positive, weights, run.shards.workers)
+
+
+def _order_by_content(rows: Rows, customers: Array) -> Array:
+    """An order that the file's own does not change, so that no float sum does either."""
+    hashes = mixed(customers + rows.is_positive)
+    for values in (*rows.values, rows.weights):
+        hashes = hashes * np.uint64(31) + number_hashes(values)
+    return np.argsort(hashes)
+
+
+def _report_columns(
+    run: Run[TrainSettings],
+    split: CustomerSplit,
+    features: Sequence[Feature],
+    verdicts: Sequence[Verdict],
+) -> list[int]:
+    """Write `features` and the findings, and give the places of the features to use."""
+    kept = {split.customers.datasets[0].find(name, "--keep") for name in run.settings.keep}
+    records = []
+    findings: list[Finding] = []
+    for feature, verdict in zip(features, verdicts, strict=True):
+        is_used = not verdict.note or (feature.name in kept and not verdict.is_useless)
+        note = None if is_used else verdict.note
+        records.append((feature.name, feature.kind, is_used, note, verdict.auc))
+        findings += column_findings(feature, verdict, is_used)
+    table = pl.DataFrame(records, schema=FEATURES.schema, orient="row")
+    if not table["used"].any():
+        why = " ".join(finding.message for finding in findings[:MOST_LISTED])
+        raise InputError(f"No column is left to learn from. {why}")
+    run.findings.extend(findings)
+    run.write(FEATURES, table)
+    return table["used"].arg_true().to_list()

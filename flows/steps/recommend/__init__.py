@@ -1,0 +1,1 @@
+"""The steps of the jobs that work on users and items."""

@@ -1,0 +1,62 @@
+"""What `recommend` tests on: a split of its source, or the pairs of --test."""
+
+from datetime import UTC, datetime, timedelta
+
+from liftmark.config.recommend import RecommendSettings
+from liftmark.flows.runtime.run import Run, step
+from liftmark.transforms.common.errors import InputError, counted, listing
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.recommend.interactions import Interactions, positions
+from liftmark.transforms.recommend.splits import Split, Splitter
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+MICROSECOND = timedelta(microseconds=1)
+
+
+@step("Hold out pairs")
+def hold_out(run: Run[RecommendSettings], data: Interactions, splitter: Splitter) -> Split:
+    cut = None
+    if start := run.settings.test_from:
+        cut = (start.replace(tzinfo=start.tzinfo or UTC) - EPOCH) / MICROSECOND
+    split = splitter.split(data, cut)
+    if start and not (split.kept.pairs.size and split.held.pairs.size):
+        side = "from" if split.kept.pairs.size else "before"
+        raise InputError(f"--test-from: no pair is first seen {side} {start}.")
+    run.decisions["split"] = split.rule
+    if split.cut is not None:
+        run.decisions["test_from"] = (EPOCH + split.cut * MICROSECOND).isoformat()
+    if split.too_few:
+        message = (
+            f"{why_not_by_time(split.too_few)} So the test measures how well hidden items are "
+            "found, which is easier than foreseeing the next ones. --test-from DATE splits by "
+            "time all the same."
+        )
+        run.findings.append(Finding("split_within_users", "warning", message))
+    return split
+
+
+def why_not_by_time(too_few: tuple[int, int]) -> str:
+    return (
+        f"A split by time leaves only {too_few[0]:,} of {counted(too_few[1], 'held-out user')} "
+        "with a history. A share of each user's pairs, from any time, was held out instead."
+    )
+
+
+def describe_test(run: Run[RecommendSettings], data: Interactions, test: Interactions) -> None:
+    """Count the pairs of --test that no list can find."""
+
+    def note(check: str, count: int, what: str) -> None:
+        if count:
+            message = f"Of the {counted(test.pairs.size, 'pair')} of --test, {count:,} {what}"
+            is_most = 2 * count > test.pairs.size
+            run.findings.append(Finding(check, "warning" if is_most else "info", message))
+
+    note("test_overlap", int(test.is_in(data).sum()), "are also in training, and do not count.")
+    counts = test.pairs.column_counts()
+    is_unknown = (positions(test.items, data.items) < 0) & (counts > 0)
+    unknown = test.items.filter(is_unknown)
+    what = (
+        f"are of {counted(len(unknown), 'item')} that training never saw, such as "
+        f"{listing(unknown.head(3))}. No list can hold those, so they count as misses."
+    )
+    note("test_unknown_items", int(counts[is_unknown].sum()), what)

@@ -1,0 +1,1 @@
+"""What every subject needs: text, time, ids, hashes, kernels and shards."""

@@ -1,0 +1,23 @@
+"""What a job asks of a column."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal["id", "key", "text", "category", "number", "weight", "time"]
+
+
+@dataclass(frozen=True)
+class Field:
+    """A column to read, and as what. A blank cell is null in every kind.
+
+    id: String, exact. text: String. category: Enum of the sorted canonical spellings.
+    number: finite Float64. weight: a number that is not negative. time: Datetime, us, UTC.
+    key: an id, but Int64 where every file holds integers, which are far quicker to number.
+    """
+
+    column: str
+    kind: Kind
+    blank_words: tuple[str, ...] = ()
+    """Lower-case words that also mean blank in this column."""
+    convention: str | None = None
+    """The decimal mark or date order to go by, if no option and no other cell of it gives one."""

@@ -1,0 +1,168 @@
+"""Dates and times in their usual spellings. One with no zone is taken as UTC."""
+
+import re
+from typing import Any
+
+import polars as pl
+
+from liftmark.transforms.common.time import TIME
+from liftmark.transforms.parsing.readings import Choice, Readings
+
+PLACEHOLDERS = (0.0, -1.0)
+"""Numbers that may stand for no time at all, so they do not tell what the others count."""
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_ISO = re.compile(
+    r"\d{4}(?P<mark>[-/])\d\d(?P=mark)\d\d"
+    r"((?P<gap>[ T])\d\d:\d\d:\d\d(\.(?P<fraction>\d{3}|\d{6}))?(?P<zone>Z?|\+00:?0{0,2}))?"
+)
+_PART = r"[0-9]{1,4}|[a-z]{3,9}"
+_DAY = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
+    rf"(?P<a>{_PART})(?:st|nd|rd|th)?(?P<mark>[-/.年 ]?) *"
+    rf"(?P<b>{_PART})(?:st|nd|rd|th)?(?P<gap>[-/.月, ]*)(?P<c>[0-9]{{1,4}})日?,? *$"
+)
+_CLOCK = (
+    r"^(?P<hour>[0-9]{1,2}):(?P<minute>[0-9]{2})(?::(?P<second>[0-9]{2})"
+    r"(?:[.,](?P<fraction>[0-9]{1,9}))?)?\s*(?:(?P<half>[ap])\.?m\.?)? *(?:z|utc|gmt)? *"
+    r"(?:(?P<sign>[-+])(?P<zone_hours>[0-9]{2}):?(?P<zone_minutes>[0-9]{2})?)?$"
+)
+_SPREADSHEET_DAYS = (20_000, 80_000)
+"""The day numbers of 1954 to 2119, counted as spreadsheets do."""
+_UNIX_DAY = 25_569
+
+
+def plain_times(text: pl.Series) -> pl.Series | None:
+    """The fast way: None unless every cell has the ISO form of the first."""
+    first = str(text.first(ignore_nulls=True))
+    if not (found := _ISO.fullmatch(first)) or (text.str.len_bytes() != len(first)).any():
+        return None
+    spelling = "%Y{0}%m{0}%d".format(found["mark"])
+    if found["gap"]:
+        fraction = f"%.{len(found['fraction'])}f" if found["fraction"] else ""
+        spelling += f"{found['gap']}%H:%M:%S{fraction}{found['zone']}"
+    times = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+    return typed_times(times) if times.null_count() == text.null_count() else None
+
+
+def time_readings(text: pl.Series) -> Readings:
+    """Read trimmed text with the day first, and with the month first.
+
+    Days and times of day repeat far more than whole cells do, so each is worked out once.
+    """
+    days, clocks = _days_and_clocks(text)
+    distinct = clocks.unique().drop_nulls()
+    since_midnight = clocks.replace_strict(distinct, _since_midnight(distinct))
+    distinct = days.unique().drop_nulls()
+    return Readings(
+        *(days.replace_strict(distinct, one) + since_midnight for one in _day_readings(distinct))
+    )
+
+
+def evidence(text: pl.Series) -> set[Choice]:
+    """The orders of day and month that some cell needs."""
+    return _day_readings(_days_and_clocks(text)[0].unique()).evidence
+
+
+def parse_times(text: pl.Series) -> pl.Series:
+    """Each cell as a time under either order, or null. For telling what a column holds."""
+    return time_readings(text.str.strip_chars()).merged
+
+
+def typed_times(times: pl.Series) -> pl.Series:
+    if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
+        times = times.dt.convert_time_zone("UTC")
+    return times.cast(TIME, strict=False)
+
+
+def counted_times(numbers: pl.Series, lowest: float, highest: float) -> pl.Series:
+    """Times written as numbers. The range of the whole column tells what they count."""
+    if lowest >= 1900_01 and highest <= 2100_12:  # Months, each standing for its first day.
+        numbers, lowest, highest = numbers * 100 + 1, lowest * 100 + 1, highest * 100 + 1
+    for scale, spelling in ((1, "%Y%m%d"), (10**6, "%Y%m%d%H%M%S")):
+        if 1900_01_01 * scale <= lowest and highest < 2101_01_01 * scale:
+            text = numbers.cast(pl.Int64, strict=False).cast(pl.String)
+            return typed_times(text.str.to_datetime(spelling, time_unit="us", strict=False))
+    if _SPREADSHEET_DAYS[0] <= lowest and highest <= _SPREADSHEET_DAYS[1]:
+        days = numbers.set(numbers.is_in(PLACEHOLDERS).fill_null(False), None)
+        microseconds = ((days - _UNIX_DAY) * 86_400_000).round() * 1000
+    else:
+        # Seconds, then milli-, micro- and nanoseconds: the first that stays before the year 5138.
+        size = max(-lowest, highest)
+        per_second = next((unit for unit in (1, 1e3, 1e6) if size < 1e11 * unit), 1e9)
+        microseconds = (numbers * (1e6 / per_second)).round()
+    return microseconds.cast(pl.Int64, strict=False).cast(TIME)
+
+
+def _number(name: str) -> pl.Expr:
+    return pl.col(name).cast(pl.Int64, strict=False)
+
+
+def _month_named(name: str) -> pl.Expr:
+    return pl.col(name).str.head(3).replace_strict(_MONTHS, range(1, 13), default=None)
+
+
+def _days_and_clocks(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+    # SAS puts a colon between them: 14MAR2024:15:09.
+    start = text.str.find(r"[ T:t][0-9]{1,2}:[0-9]{2}").fill_null(text.str.len_bytes())
+    cells: Any = text.cast(pl.Binary).bin  # `find` counts bytes.
+    return cells.head(start).cast(pl.String), cells.slice(start + 1).cast(pl.String)
+
+
+def _parts(text: pl.Series, pattern: str) -> pl.DataFrame:
+    return text.str.to_lowercase().str.extract_groups(pattern).struct.unnest()
+
+
+def _day_readings(days: pl.Series) -> Readings:
+    # A month alone stands for its first day.
+    days = days.str.replace(r"^([0-9]{4})[-/年]([0-9]{1,2})月?$", "${1}-${2}-1")
+    days = days.str.replace(r"^([0-9]{1,2}|[A-Za-z]{3,9})[-/ ]([0-9]{4})$", "${2}-${1}-1")
+    parts = _parts(days, _DAY)
+    return Readings(
+        *(typed_times(parts.select(_day(first)).to_series()) for first in (True, False))
+    )
+
+
+def _day(day_first: bool) -> pl.Expr:
+    a, b, c = map(_number, "abc")
+    name_a, name_b = map(_month_named, "ab")
+    year_first = pl.col("a").str.contains(r"^[0-9]{4}$")
+    # Nobody writes the month first with dots.
+    month_first = name_a.is_not_null() | (
+        name_b.is_null() & (pl.col("mark") != ".") & pl.lit(not day_first)
+    )
+    year = (
+        pl.when(year_first)
+        .then(a)
+        .when(pl.col("c").str.len_bytes() == 2)
+        .then(c + pl.when(c < 69).then(2000).otherwise(1900))
+        .when(pl.col("c").str.len_bytes() == 4)
+        .then(c)
+    )
+    month = (
+        pl.when(month_first & ~year_first)
+        .then(pl.coalesce(name_a, a))
+        .otherwise(pl.coalesce(name_b, b))
+    )
+    day = pl.when(year_first).then(c).when(month_first).then(b).otherwise(a)
+    is_date = ((pl.col("mark") != "") & (pl.col("gap") != "")) | name_b.is_not_null()
+    return pl.when(is_date).then(
+        pl.format("{}-{}-{}", year, month, day).str.to_date("%Y-%m-%d", strict=False)
+    )
+
+
+def _since_midnight(clocks: pl.Series) -> pl.Series:
+    """In UTC, so it may be negative or more than a day."""
+    hour, minute, second = _number("hour"), _number("minute"), _number("second").fill_null(0)
+    in_halves = pl.col("half").is_not_null()
+    zone = _number("zone_hours").fill_null(0) * 60 + _number("zone_minutes").fill_null(0)
+    duration = pl.duration(
+        hours=pl.when(in_halves).then(hour % 12 + 12 * (pl.col("half") == "p")).otherwise(hour),
+        minutes=minute + pl.when(pl.col("sign") == "-").then(zone).otherwise(-zone),
+        seconds=second,
+        microseconds=pl.col("fraction").fill_null("").str.pad_end(6, "0").str.head(6).cast(int),
+        time_unit="us",
+    )
+    is_valid = (hour <= pl.when(in_halves).then(12).otherwise(23)) & (minute < 60) & (second <= 60)
+    parts = _parts(clocks.replace("", "0:00"), _CLOCK)
+    return parts.select(pl.when(is_valid).then(duration)).to_series()
