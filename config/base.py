@@ -1,9 +1,17 @@
 """What all settings models share."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from liftmark.transforms.common.errors import InputError, suggestion
@@ -26,6 +34,17 @@ def _split_at_commas(value: Any) -> Any:
     return [part.strip() for part in value.split(",")] if isinstance(value, str) else value
 
 
+def _from_percentage(value: Any) -> Any:
+    is_percentage = isinstance(value, str) and value.strip().endswith("%")
+    return f"{value.strip().removesuffix('%').strip()}e-2" if is_percentage else value
+
+
+def _in_utc(moment: datetime) -> datetime:
+    from liftmark.transforms.common.time import in_utc  # Needs polars, which --help does not.
+
+    return in_utc(moment)
+
+
 def _as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
@@ -39,6 +58,12 @@ Names = Annotated[list[str], COMMA_SEPARATED]
 
 Value = Annotated[str, BeforeValidator(_as_text)]
 """A value in the data, which Python and TOML let people write as 1 or true."""
+
+
+Share = Annotated[float, BeforeValidator(_from_percentage)]
+"""Written as 0.3 or 30%."""
+
+Moment = Annotated[datetime, AfterValidator(_in_utc)]
 
 
 def option_name(setting: str) -> str:

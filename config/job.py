@@ -6,7 +6,7 @@ from typing import Annotated, ClassVar
 
 from pydantic import Field, field_validator
 
-from liftmark.config.base import Location, Names, Settings
+from liftmark.config.base import Location, Moment, Names, Settings, Share
 from liftmark.config.reading import ReadingSettings
 from liftmark.config.resources import ResourceSettings
 
@@ -39,7 +39,34 @@ class OutputSettings(Settings):
         return name
 
 
-class JobSettings(ReadingSettings, OutputSettings, ResourceSettings):
+class TimeSettings(Settings):
+    """Time"""
+
+    as_of: Moment | None = Field(
+        None,
+        description="Run as if it were this moment, in UTC: what --time dates later is ignored. "
+        "Default: the latest --time, else the run's start, and nothing is ignored.",
+    )
+
+
+class BaselineSettings(Settings):
+    """Earlier runs"""
+
+    max_row_drop: Share | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="Fail if this share fewer rows were used than in the last run that passed. "
+        "Default: 50% for similar and recommend; the other jobs warn there.",
+    )
+    new_baseline: bool = Field(
+        False, description="Make this run what the gates compare with. Not for a job file."
+    )
+
+
+class JobSettings(
+    BaselineSettings, TimeSettings, ReadingSettings, OutputSettings, ResourceSettings
+):
     """A job's settings. A subclass's docstring describes its command."""
 
     job: ClassVar[str]

@@ -31,7 +31,11 @@ __all__ = [
     "train",
 ]
 
-_HOMES = {"GateError": "flows.result", "Result": "flows.result", "InputError": "transforms.errors"}
+_HOMES = {
+    "GateError": "flows.runtime.result",
+    "Result": "flows.runtime.result",
+    "InputError": "transforms.common.errors",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -42,6 +42,13 @@ class Run(Generic[SettingsType]):
     """What was inferred in place of a setting, for the `run` table."""
     timings: dict[str, float] = field(default_factory=dict)
     written: dict[str, Table] = field(default_factory=dict)
+    latest_time: datetime | None = None
+    """That of the sources, if they have a time."""
+
+    @property
+    def as_of(self) -> datetime:
+        """What the run's figures are dated. The clock only labels them, and enters no feature."""
+        return self.settings.as_of or self.latest_time or self.started_at
 
     @property
     def passed(self) -> bool:

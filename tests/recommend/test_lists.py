@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 
 import liftmark
+from liftmark.transforms.recommend import ease
 from liftmark.transforms.recommend.methods import METHODS
 from tests.recommend import by_hand
 from tests.recommend.by_hand import frame_of, random_frame

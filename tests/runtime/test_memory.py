@@ -86,7 +86,7 @@ def test_frames_stay_in_memory_while_there_is_room(tmp_path):
 @pytest.mark.parametrize("job", ["evaluate", "train", "similar", "recommend"])
 def test_a_job_that_spills_everything_gives_the_same_tables(job, job_data, in_memory, monkeypatch):
     expected = in_memory(job)
-    monkeypatch.setattr(resources, "SHELF_SHARE", 0)
+    monkeypatch.setattr(resources, "STORE_SHARE", 0)
     monkeypatch.setattr(resources, "WORKING_SHARE", 0.005 if job == "evaluate" else 0.1)
     assert_same_tables(run_job(job_data, job, "out", memory="1GB"), expected)
     assert not Path("out/.liftmark/scratch").exists()

@@ -60,6 +60,10 @@ class Timeline:
         days = pl.concat(map(by_day, batches)).group_by("day")
         return cls(days.agg(col.rows.sum(), col.first.min(), col.last.max()).sort("day"))
 
+    @property
+    def row_count(self) -> int:
+        return int(self.days["rows"].sum())
+
     @cached_property
     def usual(self) -> pl.DataFrame:
         """The days without strays: the few rows at either end that a long gap sets apart."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from functools import reduce
 from operator import or_
 
@@ -17,6 +18,7 @@ from liftmark.transforms.parsing.fields import Field, Kind
 from liftmark.transforms.parsing.source import BATCH_ROWS, Source
 
 MOST_CATEGORIES = 100_000
+_END = "\0end"
 
 
 class Dataset:
@@ -28,6 +30,7 @@ class Dataset:
         self._settings = settings
         self._columns: dict[str, list[ColumnParser]] = {}
         self._categories: dict[str, Categories] = {}
+        self._end: tuple[Field, datetime] | None = None
 
     def has(self, name: str) -> bool:
         return any(source.positions(name) for source in self.sources)
@@ -72,10 +75,16 @@ class Dataset:
         shown = set().union(*(one.conventions() for one in self._in_each_file(column)))
         return shown.pop() if len(shown) == 1 else None
 
+    def end_at(self, time: Field, end: datetime) -> None:
+        """From now on, leave out the rows from this moment on."""
+        self._end = time, end
+
     def batches(
         self, fields: Mapping[str, Field], rows: int = BATCH_ROWS, required: Collection[str] = ()
     ) -> Iterator[pl.DataFrame]:
         """Yield `row_number` and the fields, without rows that are bad or lack a required value."""
+        if self._end:
+            fields = {**fields, _END: self._end[0]}
         for field in fields.values():
             if field.kind == "category":
                 self.categories(field.column, MOST_CATEGORIES, "")
@@ -145,13 +154,18 @@ class Dataset:
         required: Collection[str],
     ) -> pl.DataFrame:
         """Drop the rows that are unreadable or lack a required value, and book each of them."""
+        dropped, is_known = [], pl.Series([True])
+        if self._end:
+            is_known = (batch.drop_in_place(_END) < self._end[1]).fill_null(True)
+            self.account.leave_out(batch["row_number"].filter(~is_known))
+            dropped.append(~is_known)
         faults = [
-            (columns[name], Fault(rows.fill_null(False), reason))
+            (columns[name], Fault(is_faulty, reason))
             for name, one in read.items()
             for rows, reason in one.faults
-            if rows.any()
+            if (is_faulty := rows.fill_null(False) & is_known).any()
         ]
-        dropped = [fault.rows for _, fault in faults]
+        dropped += [fault.rows for _, fault in faults]
         if faults:
             self._reject(faults, cells, batch["row_number"][0])
         is_bad = reduce(or_, dropped) if dropped else None

@@ -1,0 +1,34 @@
+"""Giving a column the role of time, in any job."""
+
+from typing import Any
+
+from liftmark.flows.io.warehouse.dataset import Dataset
+from liftmark.flows.runtime.run import Run
+from liftmark.transforms.common.errors import InputError, counted
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.time import Timeline, first_unknown, spelled_time
+from liftmark.transforms.parsing.fields import Field
+
+
+def follow_time(run: Run[Any], dataset: Dataset, time: Field, *, events: bool) -> Timeline:
+    """End the dataset at --as-of, and give the times that are left. Those of the sources date the
+    run. `events` tells a log, such as purchases, from a table that describes each date."""
+
+    def read() -> Timeline:
+        return Timeline.of(batch["time"] for batch in dataset.batches({"time": time}))
+
+    timeline = whole = read()
+    if as_of := run.settings.as_of:
+        dataset.end_at(time, first_unknown(as_of, events=events))
+        timeline = read()
+        if ignored := whole.row_count - timeline.row_count:
+            later = f"{'from' if events else 'after'} --as-of {spelled_time(as_of)}"
+            if not timeline.row_count:
+                first = spelled_time(whole.days["first"][0])
+                raise InputError(f"Every row is {later}: '{time.column}' starts at {first}.")
+            where = "" if dataset.account.role == "sources" else f" of {dataset.account.role}"
+            message = f"Ignored {counted(ignored, 'row')}{where} with '{time.column}' {later}."
+            run.findings.append(Finding("after_as_of", "info", message))
+    if dataset.account.role == "sources":
+        run.latest_time = timeline.latest
+    return timeline
