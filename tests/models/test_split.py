@@ -8,7 +8,8 @@ import pytest
 
 from liftmark import InputError
 from liftmark.flows.steps.churn import training_rows
-from liftmark.transforms.common.hashing import content_hashes, draws, mixed, text_hashes
+from liftmark.transforms.common.hashing import draws, mixed, text_hashes
+from liftmark.transforms.models.content_hashes import content_hashes
 from liftmark.transforms.models.folds import assign_folds
 from liftmark.transforms.parsing.id_columns import find_id, named_id
 from tests.models.support import customers, messages, saved, sides, train, used, with_partition

@@ -83,7 +83,7 @@ def test_only_passing_faults_are_retried(api, scored, monkeypatch, fault, times,
 
 
 def test_the_bar_follows_the_shards_of_a_long_step(api):
-    with connection._connected(Tracker()):
+    with connection.connected(Tracker()):
         from prefect import flow, runtime
 
         from liftmark.flows.orchestration.tracking import prefect_tracker
@@ -100,7 +100,7 @@ def test_the_bar_follows_the_shards_of_a_long_step(api):
 
 
 def test_a_secret_block_is_read_by_name(api):
-    with connection._connected(Tracker()):
+    with connection.connected(Tracker()):
         from prefect.blocks.system import Secret
 
         Secret(value="p@ss w'rd").save("warehouse")

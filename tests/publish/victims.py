@@ -10,7 +10,7 @@ from numba.core.registry import cpu_target
 
 import liftmark
 from liftmark.config.jobs import settings_model
-from liftmark.flows import evaluate as _preloaded  # noqa: F401
+from liftmark.flows.jobs import evaluate as _preloaded  # noqa: F401
 from liftmark.flows.runtime import resources
 from liftmark.flows.runtime.runner import execute
 from liftmark.flows.runtime.tracker import Tracker

@@ -78,7 +78,7 @@ def test_frames_stay_in_memory_while_there_is_room(tmp_path):
     store = SpillingStore(tmp_path, memory=2_000_000)
     for _ in range(3):
         with ThreadPoolExecutor(4) as pool:
-            kept = list(pool.map(store.keep, [frame] * 5))
+            kept = list(pool.map(store.put, [frame] * 5))
         assert len(list(tmp_path.iterdir())) == 3
         store.release(kept * 2)
 
