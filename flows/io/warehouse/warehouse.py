@@ -18,6 +18,7 @@ from liftmark.flows.io.read.frames import frame_source, in_memory
 from liftmark.flows.io.read.locations import File, local_files, remote_files
 from liftmark.flows.io.read.parquet_files import mounted
 from liftmark.flows.io.warehouse.catalog import Catalog, fingerprint
+from liftmark.flows.io.warehouse.database import Database
 from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.io.warehouse.file_reader import FileReader, format_of
 from liftmark.transforms.common.errors import InputError, counted, listing
@@ -37,6 +38,7 @@ _DATABASE = re.compile(r"(postgres(ql)?(\+\w+)?|sqlite|duckdb)://|.*[?&](table|q
 class Warehouse:
     settings: ReadingSettings
     catalog: Catalog
+    database: Database
     scratch: Path
     frames: Mapping[str, Any]
     own_output: Path
@@ -178,11 +180,13 @@ def open_warehouse(
     """`ignore` is the job's output folder, `memory` DuckDB's share, and `secrets` reads a block."""
     scratch.mkdir(parents=True, exist_ok=True)
     catalog = Catalog(folder, scratch, memory)
+    database = Database(scratch, memory)
     got_through = False
     try:
-        yield Warehouse(settings, catalog, scratch, frames, ignore, secrets)
+        yield Warehouse(settings, catalog, database, scratch, frames, ignore, secrets)
         got_through = True
     finally:
+        database.close()
         catalog.close(forget_unused=got_through)
 
 
