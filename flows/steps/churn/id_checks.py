@@ -1,0 +1,42 @@
+"""Customers who count more than once in a review."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import polars as pl
+
+from liftmark.flows.runtime.run import Run
+from liftmark.transforms.common.errors import counted, listing
+from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.evaluation.id_hashes import may_repeat_ids
+from liftmark.transforms.evaluation.roles import USUAL_NAMES, Roles
+from liftmark.transforms.evaluation.rows import Block, Scored
+
+EXAMPLES = 3
+
+
+def id_findings(run: Run[Any], scored: Scored, roles: Roles) -> Iterator[Finding]:
+    if not (scored.has_ids and may_repeat_ids(run.shards, scored)):
+        return
+    role_of = pl.Series("role", map(roles.of.get, scored.partitions), pl.String)
+
+    def ids_in(block: Block) -> pl.DataFrame:
+        partitions = block.outcome.load()["partition"].to_physical()
+        return pl.DataFrame([block.identity.load()["id"], partitions, role_of.gather(partitions)])
+
+    run.warehouse.database.add("reviewed_ids", map(ids_in, scored.blocks))
+    ids = run.warehouse.database.read("repeated_ids", examples=EXAMPLES).row(0, named=True)
+    if ids["shared"]:
+        sides = " and ".join(role for role in USUAL_NAMES if roles.named(role))
+        message = (
+            f"The {sides} partitions share {counted(ids['shared'], 'id')}, such as "
+            f"{listing(ids['shared_examples'])}. A model flatters those it has seen."
+        )
+        yield Finding("id_overlap", "warning", message)
+    if ids["repeated"]:
+        message = (
+            f"There is more than one row in a partition for {counted(ids['repeated'], 'id')}, such "
+            f"as {listing(ids['repeated_examples'])}. Each row counts, so intervals may be too "
+            "narrow."
+        )
+        yield Finding("duplicate_ids", "warning", message)
