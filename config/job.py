@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 from pydantic import Field, field_validator
 
 from liftmark.config.base import Location, Moment, Names, Settings, Share
+from liftmark.config.query import QuerySettings
 from liftmark.config.reading import ReadingSettings
 from liftmark.config.resources import ResourceSettings
 
@@ -56,8 +57,8 @@ class BaselineSettings(Settings):
         None,
         ge=0,
         le=1,
-        description="Fail if this share fewer rows were used than in the last run that passed. "
-        "Default: 50% for similar and recommend; the other jobs warn there.",
+        description="Fail if this share fewer rows were used than in the last run that passed, or "
+        "in the first. Default: 50% for similar and recommend; the other jobs warn there.",
     )
     new_baseline: bool = Field(
         False, description="Make this run what the gates compare with. Not for a job file."
@@ -65,7 +66,7 @@ class BaselineSettings(Settings):
 
 
 class JobSettings(
-    BaselineSettings, TimeSettings, ReadingSettings, OutputSettings, ResourceSettings
+    BaselineSettings, TimeSettings, QuerySettings, ReadingSettings, OutputSettings, ResourceSettings
 ):
     """A job's settings. A subclass's docstring describes its command."""
 
@@ -80,6 +81,12 @@ class JobSettings(
         parts = PurePosixPath(self.sources[0].replace("\\", "/").split("?")[0]).parts
         stems = (re.sub(r"[^\w-]+", "-", part.split(".")[0]).strip("-") for part in parts[::-1])
         return "-".join([self.job, *[stem[:60] for stem in stems if stem][:1]])
+
+    @property
+    def stands_alone(self) -> bool:
+        """Nothing tells which earlier runs belong to a frame, unless the caller has a say."""
+        compares = any(re.fullmatch(r"max_(psi|\w+_drop)", name) for name in self.model_fields_set)
+        return self.sources[0].startswith("<frame ") and not (self.name or self.out or compares)
 
     @property
     def out_folder(self) -> Path:

@@ -64,6 +64,10 @@ def demo(out: Path) -> None:
 @click.argument("job_file", type=click.Path(path_type=Path), metavar="JOB.toml")
 @click.option("--out", help="The folder for the reports, in place of the job's own.")
 @click.option("--trial", is_flag=True, help=JobSettings.model_fields["trial"].description)
+@click.option("--as-of", metavar="DATE", help=JobSettings.model_fields["as_of"].description)
+@click.option(
+    "--new-baseline", is_flag=True, help=JobSettings.model_fields["new_baseline"].description
+)
 def run(job_file: Path, track: bool, **overrides: object) -> None:
     """Run a job file."""
     from liftmark.config.job_file import read_job_file

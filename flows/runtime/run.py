@@ -14,6 +14,7 @@ from liftmark.config.job import JobSettings
 from liftmark.flows.io.publish.parquet import write_table
 from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.io.warehouse.warehouse import Warehouse
+from liftmark.flows.runtime.earlier_runs import EarlierRuns
 from liftmark.flows.runtime.tracker import Tracker
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.shards import Shards
@@ -32,8 +33,7 @@ class Run(Generic[SettingsType]):
     started_at: datetime
     folder: Path
     """Where the run's files are written until it is published."""
-    baseline: Path | None
-    """The folder of the job's last run that passed."""
+    earlier: EarlierRuns
     warehouse: Warehouse
     shards: Shards
     tracker: Tracker
@@ -44,6 +44,8 @@ class Run(Generic[SettingsType]):
     written: dict[str, Table] = field(default_factory=dict)
     latest_time: datetime | None = None
     """That of the sources, if they have a time."""
+    baseline_key: str | None = None
+    """What the figures rest on, such as saved models. Set it before asking for the `anchor`."""
 
     @property
     def as_of(self) -> datetime:
@@ -71,8 +73,11 @@ class Run(Generic[SettingsType]):
 
     def previous(self, table: Table) -> pl.DataFrame | None:
         """A small table of the job's last run that passed."""
-        path = self.baseline and self.baseline / f"{table.name}.parquet"
-        return pl.read_parquet(path, glob=False) if path and path.exists() else None
+        return self.earlier.last(table)
+
+    def anchor(self, table: Table) -> pl.DataFrame | None:
+        """That of the first run that passed since --new-baseline or a change of `baseline_key`."""
+        return self.earlier.first(table, self.baseline_key)
 
     def do(self, title: str, work: Callable[[], Outcome]) -> Outcome:
         started = time.perf_counter()

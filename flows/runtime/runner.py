@@ -17,6 +17,7 @@ import polars as pl
 from liftmark.config.job import JobSettings
 from liftmark.flows.io.publish.output import open_output
 from liftmark.flows.io.warehouse.warehouse import open_warehouse
+from liftmark.flows.runtime.earlier_runs import EarlierRuns
 from liftmark.flows.runtime.report import write_report
 from liftmark.flows.runtime.resources import memory_limit, open_shards
 from liftmark.flows.runtime.result import GateError, Result
@@ -30,6 +31,7 @@ from liftmark.transforms.tables.declaration import Table
 NO_FRAMES: Mapping[str, Any] = MappingProxyType({})
 NO_SECRETS: Mapping[str, str] = MappingProxyType({})
 UNWATCHED = Tracker()
+ALWAYS_WRITTEN = (*source_tables.TABLES, *run_tables.TABLES)
 LIBRARIES = ("duckdb", "lightgbm", "numba", "numpy", "polars", "prefect", "sklearn")
 
 
@@ -41,7 +43,7 @@ def execute(
 ) -> Result:
     """Run `steps` of `flows/jobs/<job>.py`, and publish what they wrote."""
     job = import_module(f"liftmark.flows.jobs.{settings.job}")
-    _check_table_names(settings, (*job.TABLES, *source_tables.TABLES, *run_tables.TABLES))
+    _check_table_names(settings, (*job.TABLES, *ALWAYS_WRITTEN))
     with (
         open_output(settings.out_folder, settings.job, settings.job_name) as output,
         open_shards(settings, output.scratch, tracker.progress) as shards,
@@ -59,12 +61,13 @@ def execute(
         # Ids sort by time, also for runs within one second.
         run_id = f"{started_at:%Y%m%dT%H%M%S.%f}Z-{secrets.token_hex(2)}"
         draft = output.draft(run_id)
-        run = Run(settings, run_id, started_at, draft, output.baseline, warehouse, shards, tracker)
+        earlier = EarlierRuns(settings, output.history)
+        run = Run(settings, run_id, started_at, draft, earlier, warehouse, shards, tracker)
         job.steps(run)
+        run.findings += output.history_findings([*run.written.values(), *ALWAYS_WRITTEN])
         describe_run(run)
-        run.do(
-            "Write the report", partial(write_report, draft, partial(output.history_with, draft))
-        )
+        history = partial(output.history_with, draft, alone=settings.stands_alone)
+        run.do("Write the report", partial(write_report, draft, history))
         publish = partial(
             output.publish,
             draft,
@@ -105,9 +108,13 @@ def _run_row(run: Run[JobSettings]) -> dict[str, object]:
         "job": run.settings.job,
         "name": run.settings.job_name,
         "started_at": run.started_at,
+        "as_of": run.as_of,
         "seconds": time.time() - run.started_at.timestamp(),
         "passed": run.passed,
         "trial": run.settings.trial,
+        "back_filled": run.earlier.back_filled,
+        "new_baseline": run.settings.new_baseline,
+        "baseline_key": run.baseline_key,
         "format_version": run_tables.FORMAT_VERSION,
         "settings": run.settings.model_dump_json(),
         "decisions": as_json({**run.warehouse.decisions, **run.decisions}),

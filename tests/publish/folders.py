@@ -20,6 +20,7 @@ def write_run(draft, tables=(SMALL, LARGE), passed=True, trial=False, name="chur
     row = dict.fromkeys(("settings", "decisions", "versions", "timings"), "{}")
     row |= {"job": "evaluate", "name": name, "started_at": started_at, "seconds": 0.0}
     row |= {"passed": passed, "trial": trial, "format_version": FORMAT_VERSION}
+    row |= {"as_of": started_at, "back_filled": False, "new_baseline": False, "baseline_key": None}
     write_table(RUN, pl.DataFrame([row]), draft, draft.name)
     for table in tables:
         write_table(table, pl.DataFrame(dict.fromkeys(table.columns, (1, 2))), draft, draft.name)

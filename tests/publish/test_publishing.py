@@ -49,6 +49,7 @@ def test_a_run_shows_in_latest_runs_and_history(any_system):
         "run_id": pl.String,
         "started_at": pl.Datetime("us", "UTC"),
         "passed": pl.Boolean,
+        "as_of": pl.Datetime("us", "UTC"),
     }
     assert history["run_id"].to_list() == ["a", "a", "b", "b"]
     assert history["started_at"][-1] == pl.read_parquet(folder / "run.parquet")["started_at"][0]
@@ -60,8 +61,7 @@ def test_a_failed_gate_shows_in_history_only(any_system):
     assert run_ids("out/latest/small.parquet") == ["a"]
     history = pl.read_parquet("out/history/small.parquet")
     assert history["passed"].to_list() == [True, True, False, False]
-    with open_output(Path("out").absolute(), "evaluate", "churn") as output:
-        assert output.baseline.name == "a"
+    assert latest_run(Path("out")).name == "a"
 
 
 def test_a_trial_changes_nothing_and_deletes_nothing(any_system):
@@ -166,7 +166,7 @@ def test_a_folder_whose_names_are_taken_is_refused(name):
 def test_a_newer_format_is_refused():
     publish("a")
     ledger = Path("out/.liftmark/ledger.json")
-    ledger.write_text(json.dumps(json.loads(ledger.read_text()) | {"format_version": 2, "new": 1}))
+    ledger.write_text(json.dumps(json.loads(ledger.read_text()) | {"format_version": 3, "new": 1}))
     with pytest.raises(InputError, match="newer Liftmark"):
         publish("b")
 

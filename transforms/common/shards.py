@@ -73,10 +73,11 @@ class Shards:
             self.progress(title, done, len(shards))
             yield outcome
 
-    def _outcomes(
-        self, work: Callable[[Shard], Outcome], shards: Sequence[Shard]
+    def map_here(
+        self, work: Callable[[Shard], Outcome], shards: Iterable[Shard]
     ) -> Iterator[Outcome]:
-        if len(shards) == 1:
+        """As `map`, but always on this machine's threads, so any call will do. Nothing is shown."""
+        if isinstance(shards, Sequence) and len(shards) == 1:
             yield work(shards[0])
             return
         pool = ThreadPoolExecutor(self.workers)
@@ -88,3 +89,8 @@ class Shards:
                 running.extend(islice(submitted, 1))
         finally:
             pool.shutdown(cancel_futures=True)
+
+    def _outcomes(
+        self, work: Callable[[Shard], Outcome], shards: Sequence[Shard]
+    ) -> Iterator[Outcome]:
+        return self.map_here(work, shards)

@@ -3,7 +3,7 @@
 from liftmark.transforms.common.time import TIME
 from liftmark.transforms.tables.declaration import FLAG, NUMBER, TEXT, WHOLE, Column, Table
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 RUN = Table(
     "run",
@@ -15,9 +15,17 @@ RUN = Table(
         "job": Column(TEXT, "The kind of job, such as evaluate."),
         "name": Column(TEXT, "The job's name."),
         "started_at": Column(TIME, "When the run started."),
+        "as_of": Column(TIME, "Its date: --as-of, else the data's latest time, else its start."),
         "seconds": Column(NUMBER, "How long it took, up to publishing."),
         "passed": Column(FLAG, "Whether it passed all of its gates."),
         "trial": Column(FLAG, "Whether it was a trial, which changes no other folder."),
+        "back_filled": Column(FLAG, "Whether its --as-of lay before the date of the last run."),
+        "new_baseline": Column(FLAG, "Whether it was run with --new-baseline."),
+        "baseline_key": Column(
+            TEXT,
+            "What its figures rest on, such as the models. A change renews the baseline.",
+            nullable=True,
+        ),
         "format_version": Column(WHOLE, "The version of the output folder's format."),
         "settings": Column(TEXT, "The job's settings, as JSON."),
         "decisions": Column(TEXT, "What was inferred, such as the positive label, as JSON."),

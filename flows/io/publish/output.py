@@ -9,11 +9,13 @@ from pathlib import Path
 
 import polars as pl
 
-from liftmark.flows.io.publish.history import rows_of_run, stacked
+from liftmark.flows.io.publish.history import is_lost, rows_of_run, stacked
 from liftmark.flows.io.publish.ledger import Ledger, Manifest, OutputPaths, files_in, is_run
+from liftmark.flows.io.publish.migration import FIRST_FORMAT_HISTORY
 from liftmark.flows.io.publish.ownership import claim, taking_turns
 from liftmark.flows.io.publish.publishing import prune, publish, recover
-from liftmark.transforms.common.errors import InputError
+from liftmark.transforms.common.errors import InputError, counted, listing
+from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.tables.declaration import Table
 
 # polars and DuckDB raise errors of their own, which keep only the system's words. If it is a
@@ -34,10 +36,25 @@ class Output:
         self.warehouse.mkdir(exist_ok=True)
         self.scratch.mkdir(exist_ok=True)
 
-    @property
-    def baseline(self) -> Path | None:
-        """The folder of the last run that passed."""
-        return _last_passed(self._layout)
+    def history(self, table: str) -> pl.DataFrame:
+        """A table over the earlier runs, with `started_at`, `passed` and `as_of`."""
+        return stacked(self._layout, table)
+
+    def history_findings(self, tables: Iterable[Table]) -> list[Finding]:
+        """What history/ has lost of these tables, and runs/ cannot give back."""
+        layout, names = self._layout, [table.name for table in tables if table.in_history]
+        if self._ledger.format_version == 1:
+            names = [name for name in names if name in FIRST_FORMAT_HISTORY]
+        if not (lost := [name for name in names if is_lost(layout, name)]):
+            return []
+        kept = sum(map(is_run, layout.runs.iterdir()))
+        if (removed := max(self._ledger.run_count, self.history("run").height) - kept) <= 0:
+            return []
+        message = (
+            f"history/ had no {listing(lost)}. It is rebuilt from runs/, without the "
+            f"{counted(removed, 'run')} no longer there. Only a backup has those."
+        )
+        return [Finding("history_lost", "warning", message)]
 
     def draft(self, run_id: str) -> Path:
         """An empty folder for a run's files, which nobody sees until it is published."""
@@ -45,9 +62,12 @@ class Output:
         draft.mkdir(parents=True)
         return draft
 
-    def history_with(self, draft: Path, table: str) -> pl.DataFrame:
-        """A table over the earlier runs and this one, with `started_at` and `passed`."""
-        return stacked(self._layout, table, rows_of_run(draft, table))
+    def history_with(self, draft: Path, table: str, *, alone: bool = False) -> pl.DataFrame:
+        """A table over the earlier runs and this one, or of this one alone."""
+        own = rows_of_run(draft, table)
+        if alone:
+            return own[0] if own else pl.DataFrame()
+        return stacked(self._layout, table, own)
 
     def publish(
         self,
@@ -81,17 +101,16 @@ def open_output(folder: Path, job: str, name: str) -> Iterator[Output]:
 def latest_run(folder: Path) -> Path:
     """One run's folder, given an output folder, its `latest/` or that run's folder itself."""
     root = folder.parent if folder.name == "latest" else folder
-    if run := _last_passed(OutputPaths(root)):
+    layout = OutputPaths(root)
+    if run := layout.pointed_run():
         return run
+    if is_run(layout.latest):
+        return layout.latest.resolve()
     if is_run(folder):
         return folder
-    if not folder.exists() and not OutputPaths(root).runs.is_dir():
+    if not folder.exists() and not layout.runs.is_dir():
         raise InputError(f"There is no folder {folder}.")
     raise InputError(f"{folder} holds no Liftmark run that passed.")
-
-
-def _last_passed(layout: OutputPaths) -> Path | None:
-    return layout.pointed_run() or (layout.latest.resolve() if is_run(layout.latest) else None)
 
 
 @contextmanager

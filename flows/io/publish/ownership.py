@@ -96,6 +96,7 @@ def _ledger_from_tables(layout: OutputPaths) -> Ledger | None:
             return Ledger(
                 job,
                 name,
+                format_version,
                 run_count=max(numbers, default=0),
                 latest_files=files_in(shown) if shown else [],
             )

@@ -15,6 +15,7 @@ from pathlib import Path
 from liftmark.flows.io.publish.history import stage_history
 from liftmark.flows.io.publish.latest import make_way, remove_files, stage_latest
 from liftmark.flows.io.publish.ledger import Ledger, Manifest, OutputPaths, files_in, is_run
+from liftmark.transforms.tables.run import FORMAT_VERSION
 
 SECONDS_FOR_READERS = 2.0
 
@@ -26,6 +27,7 @@ def publish(
 ) -> Path:
     update = None if trial else Update(layout, ledger, [*_pending(layout, ledger), (run, draft)])
     ledger.run_count += 1
+    ledger.format_version = FORMAT_VERSION
     manifest = run.save(layout, ledger.run_count)
     if update:
         ledger.pending.append(manifest.name)
