@@ -1,5 +1,6 @@
 """Job files: a job's settings in TOML, with an optional schedule."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -17,6 +18,9 @@ from liftmark.config.job import JobSettings
 from liftmark.config.jobs import JOBS, settings_model
 from liftmark.transforms.common.errors import InputError, listing
 
+_SELECTION = re.compile(r"(?=[?&](?:table|query)=)")
+_SQL_FILE = re.compile(r"(?i)(?!\s*(select|with|from)\s).*\.sql")
+
 
 class Schedule(Settings):
     """When `liftmark serve` runs a job."""
@@ -31,6 +35,12 @@ class Schedule(Settings):
     @field_validator("cron")
     @classmethod
     def _is_cron(cls, cron: str) -> str:
+        # Programs disagree on whether a sixth field is the first or the last.
+        if (count := len(cron.split())) > 5:
+            raise ValueError(
+                f"'{cron}' has {count} fields. Give five: minute, hour, day, month and weekday, "
+                "as in '0 6 * * *' for 06:00 each day"
+            )
         try:
             CronSim(cron, datetime.now(UTC))
         except CronSimError as error:
@@ -74,21 +84,33 @@ def _job_file(written: dict[str, Any], path: Path, overrides: Mapping[str, Any])
     if "job" not in given:
         raise InputError(f'It needs a line such as job = "evaluate". Jobs: {listing(JOBS)}.')
     model = settings_model(str(given.pop("job")))
+    if "new_baseline" in given:
+        raise InputError(
+            "new_baseline would reset the gates in every run. Take it out, and pass "
+            "--new-baseline to the one run that should become the baseline."
+        )
     schedule = given.pop("schedule", None)
     if schedule is not None and not isinstance(schedule, dict):
         raise InputError('Write the schedule as a [schedule] section, with cron = "0 6 * * 1".')
     given = {"name": path.stem, **given}
     given.setdefault("out", str(Path("reports", str(overrides.get("name", given["name"])))))
-    for setting in given.keys() & model.locations():
-        given[setting] = _anchored(given[setting], path.parent)
+    for setting in given.keys() & {*model.locations(), "view", "query"}:
+        given[setting] = _anchored(setting, given[setting], path.parent)
     return JobFile(
         model.parse({**given, **overrides}), None if schedule is None else Schedule.parse(schedule)
     )
 
 
-def _anchored(location: Any, folder: Path) -> Any:
-    if isinstance(location, list):
-        return [_anchored(one, folder) for one in location]
-    if not isinstance(location, str) or not location or "://" in location:
-        return location
-    return str(folder / Path(location).expanduser())
+def _anchored(setting: str, value: Any, folder: Path) -> Any:
+    """Only the part that is a path: SQL, and the name of a table or view, stay as written."""
+    if isinstance(value, list):
+        return [_anchored(setting, one, folder) for one in value]
+    if not isinstance(value, str) or (setting == "query" and not _SQL_FILE.fullmatch(value)):
+        return value
+    if setting == "view":
+        name, equals, source = value.partition("=")
+        return name + equals + _anchored("sources", source.strip(), folder)
+    path, *selection = _SELECTION.split(value, maxsplit=1)
+    if not path or "://" in path:
+        return value
+    return "".join([str(folder / Path(path).expanduser()), *selection])

@@ -34,7 +34,9 @@ class ReadingSettings(Settings):
         None, description="The field separator, such as ; or tab. Default: found in each file."
     )
     encoding: str | None = Field(
-        None, description="The text encoding, such as gbk or cp1252. Default: found in each file."
+        None,
+        description="The encoding of text files that have no byte order mark, such as cp1252 or "
+        "gbk. Default: UTF-8.",
     )
     decimal: Literal[".", ","] | None = Field(
         None, description="The decimal mark, for numbers such as 1,234 that could be either."
@@ -76,8 +78,8 @@ class ReadingSettings(Settings):
     @model_validator(mode="after")
     def _no_password_in_addresses(self) -> Self:
         """Settings are published with each run, and Prefect stores them."""
-        for setting in self.locations():
-            value = getattr(self, setting)
+        for setting in sorted({*self.locations(), "view"} - {"query"}):
+            value = getattr(self, setting, None)
             for address in value if isinstance(value, list) else [value or ""]:
                 if _PASSWORD.search(_QUERY.sub("", address)) or "&password=" in address:
                     raise ValueError(
