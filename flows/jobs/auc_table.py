@@ -14,8 +14,8 @@ from liftmark.flows.io.warehouse.warehouse import FRAME, frame_dataset
 from liftmark.flows.steps.churn.labelled import partition_field, read_labels
 from liftmark.flows.steps.churn.model_columns import ScoreColumn, score_columns
 from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.partitions import ONLY_PARTITION
 from liftmark.transforms.evaluation.auc import auc_by_group
-from liftmark.transforms.evaluation.roles import ONLY_PARTITION
 from liftmark.transforms.evaluation.rows import categories, flags
 from liftmark.transforms.parsing.fields import Field
 

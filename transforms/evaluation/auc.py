@@ -15,6 +15,7 @@ from liftmark.transforms.evaluation.sorting import (
     Sorted,
     count_few_scores,
     deal_into_buckets,
+    sort_rows,
 )
 from liftmark.transforms.evaluation.walks import walk
 
@@ -23,11 +24,20 @@ AUC_COLUMNS = measured(("auc", "gini", "accuracy_band"))
 LARGE = 50_000
 
 
-def auc(scores: Array, is_positive: Array) -> float | None:
+def auc(scores: Array, is_positive: Array, weights: Array | None = None) -> float | None:
     """The exact AUC, or None with only one class. Rows with a NaN score are left out."""
-    one_group = np.zeros(len(scores), np.uint8)
-    value: float | None = auc_by_group([[scores]], is_positive, one_group, 1)["auc"].item()
-    return value
+    one_group = np.zeros(len(scores), np.uint32)
+    rows = ScoredRows(np.asarray(scores, np.float64), np.asarray(is_positive, bool), one_group, 1)
+    ordered = sort_rows(rows, with_order=weights is not None)
+    if weights is not None:
+        weights = weights[ordered.order] / (weights.max(initial=0) or 1.0)
+    ((pairs, negatives, positives),) = _counted(ordered, weights)
+    return float(pairs / (negatives * positives)) if negatives and positives else None
+
+
+def auc_of_counts(scores: Array, totals: Array) -> float | None:
+    """The AUC of groups, given each one's score and its weight of negatives and of positives."""
+    return auc(np.repeat(scores, 2), np.tile([False, True], len(scores)), totals.ravel())
 
 
 def auc_by_group(

@@ -8,8 +8,8 @@ import polars as pl
 
 from liftmark.transforms.common.errors import counted
 from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.partitions import ONLY_PARTITION
 from liftmark.transforms.evaluation.metrics import Z_95
-from liftmark.transforms.evaluation.roles import ONLY_PARTITION
 
 FEW_ROWS = 30
 SUSPICIOUS_AUC = 0.99

@@ -5,13 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from liftmark.transforms.common.errors import InputError, suggestion
-
-ONLY_PARTITION = "all"
-USUAL_NAMES = {
-    "training": r"(?<![a-z])(train|trn(?![a-z]))|训练|訓練|培训",
-    "validation": r"(?<![a-z])(valid|val(?![a-z]))|验证|驗證",
-    "testing": r"(?<![a-z])(test|hold[ _-]?out|oot(?![a-z]))|测试|測試",
-}
+from liftmark.transforms.common.partitions import USUAL_NAMES
 
 
 @dataclass(frozen=True)

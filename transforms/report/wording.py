@@ -44,10 +44,15 @@ def amount(value: float | None) -> str:
 
 
 def significant(value: float | None) -> str:
-    """A figure of unknown scale, such as a threshold or a coefficient."""
+    """A figure of unknown scale, such as a coefficient."""
     if value is None:
         return NO_VALUE
     return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:z.4g}"
+
+
+def threshold_text(threshold: float | None) -> str:
+    """In full, since a rounded threshold flags other rows when it is passed to --threshold."""
+    return "none" if threshold is None else repr(float(threshold) + 0.0).removesuffix(".0")
 
 
 def p_value(value: float | None) -> str:

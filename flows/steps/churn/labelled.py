@@ -11,6 +11,7 @@ from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.runtime.run import Run
 from liftmark.transforms.common.errors import counted, listing
 from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.partitions import ONLY_PARTITION
 from liftmark.transforms.common.text import canonical_spellings
 from liftmark.transforms.evaluation.labels import (
     Labels,
@@ -18,7 +19,6 @@ from liftmark.transforms.evaluation.labels import (
     blank_labels,
     settle_labels,
 )
-from liftmark.transforms.evaluation.roles import ONLY_PARTITION
 from liftmark.transforms.evaluation.rows import MOST_PARTITIONS, MOST_SEGMENTS
 from liftmark.transforms.parsing.fields import Field
 
