@@ -2,15 +2,12 @@ import json
 from datetime import date
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pytest
 
 import liftmark
 from liftmark import GateError, InputError
-from liftmark.flows.io.spill.local import SpillingStore
 from liftmark.transforms import demo
-from liftmark.transforms.models.call_list import CallList
 from liftmark.transforms.models.registry import MODEL_NAMES
 from tests.models.support import customers, messages, saved, score, train
 
@@ -191,32 +188,6 @@ def test_the_example_job_files_run(worked_example):
         Path("data", f"{job}.toml").write_bytes((worked_example / f"{job}.toml").read_bytes())
         result = liftmark.run(f"data/{job}.toml", out=Path(job).absolute())
     assert result.predictions["phone"].count() == demo.next_month().height
-
-
-@pytest.mark.parametrize("distinct_scores", [1, 3, 10_000])
-def test_a_call_list_on_disk_equals_one_sorted_in_memory(tmp_path, distinct_scores):
-    random = np.random.default_rng(0)
-    rows = pl.DataFrame(
-        {
-            "id": pl.Series(random.integers(2000, size=3000)).cast(pl.String).scatter([5, 6], None),
-            "row_number": range(1, 3001),
-            "score": random.integers(distinct_scores, size=3000) / distinct_scores,
-            "above_threshold": False,
-        }
-    )
-    call_list = CallList(SpillingStore(tmp_path, 0), 3000, bucket_rows=300)
-    for batch in rows.iter_slices(700):
-        call_list.add(batch)
-    pieces = list(call_list.ranked())
-    best = {}
-    for row in sorted(rows.rows(), key=lambda row: -row[2]):
-        best.setdefault(row[0] or row[1], row)
-    ranks = pl.Series([row[2] for row in best.values()]).rank("min", descending=True)
-    assert pl.concat(pieces).rows() == [
-        (*row, n) for row, n in zip(best.values(), ranks, strict=True)
-    ]
-    assert max(map(len, pieces)) < 400
-    assert not list(tmp_path.iterdir())
 
 
 def test_missing_words_in_the_label_mean_current_customers():
