@@ -14,10 +14,14 @@ def mixed(words: Array) -> Array:
     return np.asarray(words ^ (words >> np.uint64(31)))
 
 
+def salted(hashes: Array, seed: int, purpose: str) -> Array:
+    """64 random bits for each hash. Other seeds and purposes draw independently."""
+    return mixed(hashes ^ text_hashes(pl.Series([f"{purpose} {seed}"])))
+
+
 def draws(hashes: Array, seed: int, purpose: str) -> Array:
-    """A number from 0 up to 1 for each hash. Other seeds and purposes draw independently."""
-    salt = text_hashes(pl.Series([f"{purpose} {seed}"]))
-    return np.asarray((mixed(hashes ^ salt) >> np.uint64(11)) / 2.0**53)
+    """The salted hashes as numbers from 0 up to 1."""
+    return np.asarray((salted(hashes, seed, purpose) >> np.uint64(11)) / 2.0**53)
 
 
 def text_hashes(texts: pl.Series) -> Array:

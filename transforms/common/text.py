@@ -20,12 +20,27 @@ WHOLE_DECIMAL = r"^(-?[0-9]+)[.,]00?$"
 WHOLE_NUMBER = rf"^-?[0-9]+$|{WHOLE_DECIMAL}"
 ROUNDED_ID = r"^([0-9][.,][0-9]+[Ee]\+[0-9]{2})$"
 _MIDNIGHT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[ T]00:00(?::00(?:\.0+)?)?(?:Z| UTC|\+00:?0*)?$"
+_WHOLE_DECIMAL = re.compile(WHOLE_DECIMAL)
 _LONGEST_MISSING_WORD = max(map(len, MISSING_WORDS))
 
 
-def folded(name: str) -> str:
-    """Names and labels are the same if they are equal after this."""
-    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
+def folded(text: str) -> str:
+    """Names, labels and categories are the same if they are equal after this.
+
+    Letter case, spacing, Unicode's forms of a letter and the .0 of a whole number do not count.
+    """
+    lower = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    return _WHOLE_DECIMAL.sub(r"\1", " ".join(lower.split()))
+
+
+def folded_cells(cells: pl.Series) -> pl.Series:
+    """`folded` of each cell. Plain ASCII only needs lower case, and the rest go through it."""
+    is_odd = cells.str.contains(r"[^ -~]|^ | $|  |[.,]00?$").fill_null(False)
+    lower = cells.str.to_lowercase()
+    if not is_odd.any():
+        return lower
+    odd = cells.filter(is_odd).unique()
+    return cells.replace(odd, [folded(one) for one in odd]).zip_with(is_odd, lower)
 
 
 def spelled(values: pl.Series) -> pl.Series:

@@ -1,5 +1,9 @@
-"""What stands in for the id of a row that has none."""
+"""What stands in for the id of a row that has none.
 
+These hashes decide a row's side of the split, so they do not follow changes to `folded`.
+"""
+
+import unicodedata
 from collections.abc import Mapping
 
 import numpy as np
@@ -7,7 +11,7 @@ import polars as pl
 
 from liftmark.transforms.common.hashing import mixed, number_hashes, text_hashes
 from liftmark.transforms.common.kernels import Array
-from liftmark.transforms.common.text import folded, is_missing_word
+from liftmark.transforms.common.text import is_missing_word
 from liftmark.transforms.parsing.numbers import parse_numbers
 from liftmark.transforms.parsing.times import parse_times
 
@@ -16,7 +20,8 @@ def content_hashes(columns: Mapping[str, pl.Series], count: int) -> Array:
     """A hash of each row, whatever the order of its columns and the spelling of its values."""
     hashes = np.zeros(count, np.uint64)
     for name, cells in columns.items():
-        hashes += mixed(_cell_hashes(cells) ^ text_hashes(pl.Series([folded(name)])))
+        title = unicodedata.normalize("NFC", " ".join(name.split()).casefold())
+        hashes += mixed(_cell_hashes(cells) ^ text_hashes(pl.Series([title])))
     return hashes
 
 
