@@ -1,5 +1,6 @@
 """Giving a column the role of time, in any job."""
 
+from dataclasses import replace
 from typing import Any
 
 from liftmark.flows.io.warehouse.dataset import Dataset
@@ -7,17 +8,23 @@ from liftmark.flows.runtime.run import Run
 from liftmark.transforms.common.errors import InputError, counted
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.time import Timeline, first_unknown, spelled_time
+from liftmark.transforms.parsing import times
 from liftmark.transforms.parsing.fields import Field
 
 
 def follow_time(run: Run[Any], dataset: Dataset, time: Field, *, events: bool) -> Timeline:
     """End the dataset at --as-of, and give the times that are left. Those of the sources date the
-    run. `events` tells a log, such as purchases, from a table that describes each date."""
+    run. `events` tells a log, such as purchases, from a table that describes each date.
+
+    A counter is no date: it is not cut, and does not date the run.
+    """
 
     def read() -> Timeline:
         return Timeline.of(batch["time"] for batch in dataset.batches({"time": time}))
 
     timeline = whole = read()
+    if counts_steps(dataset, time, timeline):
+        return replace(timeline, is_counter=True)
     if as_of := run.settings.as_of:
         dataset.end_at(time, first_unknown(as_of, events=events))
         timeline = read()
@@ -32,3 +39,16 @@ def follow_time(run: Run[Any], dataset: Dataset, time: Field, *, events: bool) -
     if dataset.account.role == "sources":
         run.latest_time = timeline.latest
     return timeline
+
+
+def counts_steps(dataset: Dataset, time: Field, timeline: Timeline) -> bool:
+    """Whether the column is a counter. Times of these years are none, which saves a pass."""
+    if not timeline.row_count or 1990 <= timeline.days["day"].dt.year()[-1] < 2200:
+        return False
+    ends = number_range(dataset, time)
+    return bool(ends) and times.is_counter(*ends)
+
+
+def number_range(dataset: Dataset, time: Field) -> tuple[float, ...]:
+    cells = dataset.batches({"text": Field(time.column, "text")})
+    return times.number_range(batch["text"] for batch in cells)

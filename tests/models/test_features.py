@@ -7,7 +7,7 @@ from sklearn.metrics import roc_auc_score
 
 from liftmark import InputError
 from liftmark.transforms.models.features import Reading, learn_feature
-from liftmark.transforms.models.kinds import infer_reading
+from liftmark.transforms.parsing.kinds import infer_field
 from tests.models.support import customers, messages, score, train, used
 
 HONEST = ["plan", "region", "tenure", "charges"]
@@ -31,7 +31,7 @@ MANY = [str(number) for number in range(100)]
     ],
 )
 def test_kinds_are_inferred(cells, kind, blank_words):
-    reading = infer_reading("x", pl.Series(cells, dtype=pl.String))
+    reading = infer_field("x", pl.Series(cells, dtype=pl.String))
     assert (reading.kind, reading.blank_words) == (kind, blank_words)
 
 

@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 from polars import col
 
+from liftmark.transforms.common.errors import InputError
+
 TIME = pl.Datetime("us", "UTC")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
@@ -18,6 +20,8 @@ STRAY_SHARE = 0.005
 """At most this share of the rows, at either end, can be strays."""
 SHORTEST_STRAY_GAP = 28
 TIMES_THE_WIDEST_GAP = 10
+FAR_STRAY_SHARE, FAR_STRAY_GAP = 0.2, 3650
+"""Ten years from the rest, more of them can."""
 
 
 def in_utc(moment: datetime) -> datetime:
@@ -50,6 +54,8 @@ class Timeline:
 
     days: pl.DataFrame
     """In order, each `day` that has rows, with its `rows` and its `first` and `last` moment."""
+    is_counter: bool = False
+    """Whether the column only orders rows, as weeks 1 to 52 do. Its n is n seconds into 1970."""
 
     @classmethod
     def of(cls, batches: Iterable[pl.Series]) -> Self:
@@ -64,22 +70,20 @@ class Timeline:
     def row_count(self) -> int:
         return int(self.days["rows"].sum())
 
+    def need_dates(self, column: str, option: str) -> None:
+        if self.is_counter:
+            raise InputError(
+                f"{option} needs dates, but '{column}' holds numbers that only put the rows in "
+                "order. Give a column of dates."
+            )
+
     @cached_property
     def usual(self) -> pl.DataFrame:
         """The days without strays: the few rows at either end that a long gap sets apart."""
-        if self.days.height < 2:
+        if self.is_counter:
             return self.days
-        numbers, reached = self.days["day"].to_physical().to_numpy(), self.days["rows"].cum_sum()
-        few = max(1, int(STRAY_SHARE * reached[-1]))
-        start, stop = np.searchsorted(reached.to_numpy(), [few + 1, reached[-1] - few])
-        if start >= stop:
-            return self.days
-        gaps = np.diff(numbers)
-        span, widest = numbers[stop] - numbers[start], gaps[start:stop].max()
-        longest = max(SHORTEST_STRAY_GAP, min(span, TIMES_THE_WIDEST_GAP * widest), 2 * widest)
-        breaks = np.flatnonzero(gaps > longest) + 1
-        first = breaks[breaks <= start].max(initial=0)
-        return self.days[int(first) : int(breaks[breaks > stop].min(initial=len(numbers)))]
+        near = _without_ends(self.days, FAR_STRAY_SHARE, FAR_STRAY_GAP)
+        return _without_ends(near, STRAY_SHARE, SHORTEST_STRAY_GAP)
 
     @property
     def latest(self) -> datetime | None:
@@ -89,3 +93,19 @@ class Timeline:
     @property
     def late_strays(self) -> pl.DataFrame:
         return self.days.filter(col.first > self.latest) if self.latest else self.days
+
+
+def _without_ends(days: pl.DataFrame, share: float, shortest_gap: int) -> pl.DataFrame:
+    """Drop up to this share of the rows at either end, if a gap like no other sets them apart."""
+    numbers, reached = days["day"].to_physical().to_numpy(), days["rows"].cum_sum().to_numpy()
+    if len(numbers) < 2 or reached[-1] < 3:
+        return days
+    few = max(1, int(share * reached[-1]))
+    start, stop = np.searchsorted(reached, [few + 1, reached[-1] - few])
+    gaps = np.diff(numbers)
+    span, widest = numbers[stop] - numbers[start], gaps[start:stop].max(initial=0)
+    longest = max(shortest_gap, min(span, TIMES_THE_WIDEST_GAP * widest), 2 * widest)
+    # One day gives no measure of what a usual gap is.
+    breaks = np.flatnonzero(gaps > (longest if span else FAR_STRAY_GAP)) + 1
+    first = breaks[breaks <= start].max(initial=0)
+    return days[int(first) : int(breaks[breaks > stop].min(initial=len(numbers)))]

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Protocol, cast
+from typing import NamedTuple, Protocol
 
 import polars as pl
 
@@ -16,7 +16,9 @@ from liftmark.transforms.common import text
 from liftmark.transforms.common.errors import InputError
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.parsing import doubts, numbers, times
+from liftmark.transforms.parsing.centuries import in_century
 from liftmark.transforms.parsing.conventions import DATE_ORDER, DECIMAL_MARK, Convention
+from liftmark.transforms.parsing.durations import parse_durations
 from liftmark.transforms.parsing.fields import Field, Kind
 from liftmark.transforms.parsing.readings import Choice
 from liftmark.transforms.parsing.source import Source
@@ -61,6 +63,7 @@ class ColumnParser:
         self._called = f"'{self.name}' in {self.source.name}"
         self._evidence: dict[Convention, set[Choice]] = {}
         self._fits: dict[str, bool] = {}
+        self._counted: set[object] = set()
         if (
             self.dtype.is_nested()
             or self.dtype.is_extension()
@@ -79,12 +82,20 @@ class ColumnParser:
             return self.read_id(cells)
         if field.kind == "text":
             return self.read_text(cells)
-        readers = {
-            "number": self.read_number,
-            "weight": self.read_weight,
-            "time": self.read_time,
-        }
-        return readers[field.kind](cells, field.convention)
+        if field.kind == "time":
+            return self.read_time(cells, field.convention, field.first_year)
+        if field.kind == "duration":
+            return _read_duration(cells, field.convention)
+        values, faults = self.read_number(cells, field.convention)
+        if not values.is_finite().all():
+            if not field.infinite_is_blank:
+                faults = [*faults, Fault(values.is_infinite(), "is infinite")]
+            elif values.is_infinite().any():
+                self._count_blanks("infinite", _is_infinite)
+            values = values.set(~values.is_finite().fill_null(True), None)
+        if field.kind == "weight":
+            faults = [*faults, Fault(values < 0, "is a negative weight")]
+        return Read(values, faults)
 
     @property
     def native_kind(self) -> Kind | None:
@@ -136,16 +147,11 @@ class ColumnParser:
             faults.append(Fault(_unread(cells, values), "is not a number"))
             if cells.str.ends_with("%").any() and not self._holds_only(r"%$|^0$"):
                 self.doubts.add(doubts.mixed_percentages(self._called))
-        if not values.is_finite().all():
-            faults.append(Fault(values.is_infinite(), "is infinite"))
-            values = values.set(~values.is_finite().fill_null(True), None)
         return Read(values, faults)
 
-    def read_weight(self, cells: pl.Series, expected: str | None = None) -> Read:
-        values, faults = self.read_number(cells, expected)
-        return Read(values, [*faults, Fault(values < 0, "is a negative weight")])
-
-    def read_time(self, cells: pl.Series, expected: str | None = None) -> Read:
+    def read_time(
+        self, cells: pl.Series, expected: str | None = None, first_year: int | None = None
+    ) -> Read:
         if cells.dtype in (pl.Date, pl.Datetime):
             return Read(times.typed_times(cells))
         if cells.dtype.is_numeric():
@@ -155,10 +161,15 @@ class ColumnParser:
         cells = text.spelled(cells)
         if (plain := times.plain_times(cells)) is not None:
             return Read(plain)
+        if (is_zero := _is_zero_date(cells)).any():
+            self._count_blanks(f"'{cells.filter(is_zero)[0]}'", _is_zero_date)
+            cells = cells.set(is_zero, None)
         counts = cells.cast(pl.Float64, strict=False).fill_nan(None)
         values = times.counted_times(counts, *self._range if counts.count() else (0, 0))
         if counts.count() < cells.count():
             values = values.fill_null(self._settled(cells, DATE_ORDER, expected))
+            if first_year:
+                values = in_century(values, cells, first_year)
         return Read(values, [Fault(_unread(cells, values), "is not a date or time")])
 
     @property
@@ -220,15 +231,27 @@ class ColumnParser:
         return self._fits[pattern]
 
     @cached_property
-    def _range(self) -> tuple[float, float]:
-        """The lowest and highest of the cells that are plain numbers, and no placeholders."""
-        ends: list[float] = []
-        for cells in self.cells():
-            values = cells if cells.dtype.is_numeric() else text.spelled(cells)
-            values = values.cast(pl.Float64, strict=False)
-            values = values.filter(values.is_finite() & ~values.is_in(times.PLACEHOLDERS))
-            ends += cast(list[float], [values.min(), values.max()] if len(values) else [])
+    def _own_range(self) -> tuple[float, ...]:
+        return times.number_range(self.cells())
+
+    @cached_property
+    def _range_in_all_files(self) -> tuple[float, ...]:
+        ends = [end for column in self.namesakes() for end in column._own_range]
         return min(ends, default=0), max(ends, default=0)
+
+    @property
+    def _range(self) -> tuple[float, ...]:
+        """One file's part of a counter could pass for years."""
+        whole = self.namesakes()[0]._range_in_all_files
+        return whole if times.is_counter(*whole) else self._own_range or (0, 0)
+
+    def _count_blanks(self, what: str, is_such: Callable[[pl.Series], pl.Series]) -> None:
+        """Once for all files, however often they are read."""
+        first = self.namesakes()[0]
+        if is_such not in first._counted:
+            first._counted.add(is_such)
+            count = sum(int(is_such(c).sum()) for one in self.namesakes() for c in one.cells())
+            first.doubts.add(doubts.read_as_blank(self.name, what, count))
 
     def _settled(self, cells: pl.Series, convention: Convention, expected: str | None) -> pl.Series:
         readings = convention.read(cells)
@@ -288,6 +311,23 @@ class ColumnParser:
             f"{place}: '{cells[rows[0]]}' is ambiguous: it could have {convention.doubt}. "
             f"{why}, so pass {convention.options}."
         )
+
+
+def _read_duration(cells: pl.Series, convention: str | None) -> Read:
+    if cells.dtype == pl.Duration:
+        return Read(cells.dt.total_seconds(fractional=True))
+    cells = text.spelled(cells)
+    values = parse_durations(cells, convention)
+    return Read(values, [Fault(_unread(cells, values), "is not a length of time")])
+
+
+def _is_infinite(cells: pl.Series) -> pl.Series:
+    values = cells if cells.dtype.is_float() else numbers.parse_numbers(text.spelled(cells))
+    return values.is_infinite()
+
+
+def _is_zero_date(cells: pl.Series) -> pl.Series:
+    return text.spelled(cells).str.contains(times.ZERO_DATE).fill_null(False)
 
 
 def _unread(cells: pl.Series, values: pl.Series) -> pl.Series:

@@ -1,6 +1,12 @@
 """Warnings about cells that were read, though perhaps not as they were meant."""
 
+from liftmark.transforms.common.errors import counted
 from liftmark.transforms.common.findings import Finding
+
+
+def read_as_blank(column: str, what: str, count: int) -> Finding:
+    message = f"In {counted(count, 'row')}, '{column}' is {what}, which is read as blank."
+    return Finding("read_as_blank", "warning", message)
 
 
 def rounded_ids(column: str, example: str) -> Finding:

@@ -1,15 +1,19 @@
 """Dates and times in their usual spellings. One with no zone is taken as UTC."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import polars as pl
 
+from liftmark.transforms.common.text import spelled
 from liftmark.transforms.common.time import TIME
 from liftmark.transforms.parsing.readings import Choice, Readings
 
-PLACEHOLDERS = (0.0, -1.0)
+PLACEHOLDERS = (0.0, -1.0, 99_991_231.0)
 """Numbers that may stand for no time at all, so they do not tell what the others count."""
+ZERO_DATE = r"^(?:0{2,4}[-/.]0{1,2}[-/.]0{2,4}|0{8})(?:[ T][0:.]+Z?)?$"
+"""What MySQL and SAP write for no date."""
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _ISO = re.compile(
@@ -29,7 +33,17 @@ _CLOCK = (
 )
 _SPREADSHEET_DAYS = (20_000, 80_000)
 """The day numbers of 1954 to 2119, counted as spreadsheets do."""
-_UNIX_DAY = 25_569
+_JULIAN_DAYS = (2_415_020, 2_488_435)
+"""Those of 1900 to 2100, counted as SQLite does."""
+_DAY_OF_1970 = {_SPREADSHEET_DAYS: 25_569, _JULIAN_DAYS: 2_440_587.5}
+_YEARS = (1900, 2100)
+_LIKELY_SECONDS = (631_152_000, 7_258_118_400)
+"""From 1990 to 2200. Numbers that end outside this count something else."""
+_DIGITS = {
+    (1900_01_01 * scale, 2101_01_01 * scale - 1): "%Y%m%d" + clock
+    for scale, clock in ((1, ""), (10**4, "%H%M"), (10**6, "%H%M%S"))
+}
+_MONTH_DIGITS = (1900_01, 2100_12)
 
 
 def plain_times(text: pl.Series) -> pl.Series | None:
@@ -52,6 +66,8 @@ def time_readings(text: pl.Series) -> Readings:
     """
     days, clocks = _days_and_clocks(text)
     distinct = clocks.unique().drop_nulls()
+    if not len(distinct):
+        return Readings(*[pl.Series(dtype=TIME).extend_constant(None, len(text))] * 2)
     since_midnight = clocks.replace_strict(distinct, _since_midnight(distinct))
     distinct = days.unique().drop_nulls()
     return Readings(
@@ -76,22 +92,58 @@ def typed_times(times: pl.Series) -> pl.Series:
 
 
 def counted_times(numbers: pl.Series, lowest: float, highest: float) -> pl.Series:
-    """Times written as numbers. The range of the whole column tells what they count."""
-    if lowest >= 1900_01 and highest <= 2100_12:  # Months, each standing for its first day.
-        numbers, lowest, highest = numbers * 100 + 1, lowest * 100 + 1, highest * 100 + 1
-    for scale, spelling in ((1, "%Y%m%d"), (10**6, "%Y%m%d%H%M%S")):
-        if 1900_01_01 * scale <= lowest and highest < 2101_01_01 * scale:
-            text = numbers.cast(pl.Int64, strict=False).cast(pl.String)
-            return typed_times(text.str.to_datetime(spelling, time_unit="us", strict=False))
-    if _SPREADSHEET_DAYS[0] <= lowest and highest <= _SPREADSHEET_DAYS[1]:
-        days = numbers.set(numbers.is_in(PLACEHOLDERS).fill_null(False), None)
-        microseconds = ((days - _UNIX_DAY) * 86_400_000).round() * 1000
-    else:
-        # Seconds, then milli-, micro- and nanoseconds: the first that stays before the year 5138.
-        size = max(-lowest, highest)
-        per_second = next((unit for unit in (1, 1e3, 1e6) if size < 1e11 * unit), 1e9)
-        microseconds = (numbers * (1e6 / per_second)).round()
-    return microseconds.cast(pl.Int64, strict=False).cast(TIME)
+    """Times written as numbers. The range of the whole column tells what they count.
+
+    A counter is kept as seconds since 1970, which orders its rows.
+    """
+    span = _calendar_span(lowest, highest)
+    if span is None:
+        microseconds = (numbers * (1e6 / _per_second(lowest, highest))).round()
+        return microseconds.cast(pl.Int64, strict=False).cast(TIME)
+    numbers = numbers.set(~numbers.is_between(*span).fill_null(True), None)
+    if span in _DAY_OF_1970:
+        microseconds = ((numbers - _DAY_OF_1970[span]) * 86_400_000).round() * 1000
+        return microseconds.cast(pl.Int64).cast(TIME)
+    # A year or a month stands for its first day, and 2024.5 for July.
+    if span == _YEARS:
+        numbers = numbers.floor() * 100 + (numbers % 1 * 12 + 0.01).floor().clip(0, 11) + 1
+    if span not in _DIGITS:
+        numbers = numbers * 100 + 1
+    text = numbers.cast(pl.Int64).cast(pl.String)
+    return typed_times(
+        text.str.to_datetime(_DIGITS.get(span, "%Y%m%d"), time_unit="us", strict=False)
+    )
+
+
+def is_counter(lowest: float, highest: float) -> bool:
+    """Whether numbers of this range are no dates, as weeks 1 to 52 are not."""
+    seconds = highest / _per_second(lowest, highest)
+    is_likely = _LIKELY_SECONDS[0] <= seconds <= _LIKELY_SECONDS[1]
+    return not is_likely and _calendar_span(lowest, highest) is None
+
+
+def is_years_or_julian_days(lowest: float, highest: float) -> bool:
+    return _calendar_span(lowest, highest) in (_YEARS, _JULIAN_DAYS)
+
+
+def number_range(batches: Iterable[pl.Series]) -> tuple[float, ...]:
+    """The lowest and highest of the cells that are plain numbers and no placeholders, if any."""
+    ends: list[Any] = []
+    for cells in batches:
+        values = (cells if cells.dtype.is_numeric() else spelled(cells)).cast(float, strict=False)
+        values = values.filter(values.is_finite() & ~values.is_in(PLACEHOLDERS))
+        ends += [values.min(), values.max()] if len(values) else []
+    return (min(ends), max(ends)) if ends else ()
+
+
+def _calendar_span(lowest: float, highest: float) -> tuple[int, int] | None:
+    spans = (_YEARS, _MONTH_DIGITS, *_DIGITS, *_DAY_OF_1970)
+    return next((span for span in spans if span[0] <= lowest and highest <= span[1]), None)
+
+
+def _per_second(lowest: float, highest: float) -> float:
+    """Seconds, then milli-, micro- and nanoseconds: the first that stays before the year 5138."""
+    return next((unit for unit in (1, 1e3, 1e6) if max(-lowest, highest) < 1e11 * unit), 1e9)
 
 
 def _number(name: str) -> pl.Expr:

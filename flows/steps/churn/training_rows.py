@@ -18,11 +18,11 @@ from liftmark.transforms.common.text import folded
 from liftmark.transforms.models.contract import Rows
 from liftmark.transforms.models.features import Feature, Reading, encode_all, learn_feature
 from liftmark.transforms.models.folds import assign_folds, held_out_masks
-from liftmark.transforms.models.kinds import infer_reading
 from liftmark.transforms.models.sampling import sample_customers
 from liftmark.transforms.models.screening import Verdict, column_findings, screen
 from liftmark.transforms.parsing.fields import Field
 from liftmark.transforms.parsing.id_columns import are_named_codes, names_a_code
+from liftmark.transforms.parsing.kinds import infer_field
 from liftmark.transforms.tables.models import FEATURES
 
 ROWS_TO_INFER_FROM = 50_000
@@ -63,7 +63,9 @@ def infer_readings(
             if are_named_codes(name, cells):
                 known[name] = Reading(name=name, kind="category")
             elif name not in known:
-                known[name] = infer_reading(name, cells)
+                field = infer_field(name, cells)
+                kind = field.kind if field.kind in ("number", "time") else "category"
+                known[name] = Reading(name=name, kind=kind, blank_words=field.blank_words)
     # A date means little by itself once rows come from different times, and nothing next month.
     relative = {"kind": "days_since"} if settings.time else {}
     readings = (
