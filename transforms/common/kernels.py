@@ -1,7 +1,6 @@
 """The one way that inner loops are compiled, and what all of them share."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -10,6 +9,8 @@ from llvmlite import ir
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
+from liftmark.transforms.common.kernel_cache import KernelCache
+
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,12 +18,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def kernel(function: Function) -> Function:
     """Compile on first use, without the GIL, so that shards run on plain threads.
 
-    Numba caches beside the source, or in the user's cache folder where that is read-only. It
-    notices a change only in the kernel's own file, and not in those of the kernels that it calls.
+    Numba caches beside the source, or in the user's cache folder where that is read-only.
     """
     compiled = numba.njit(function, nogil=True, error_model="numpy")
-    with suppress(RuntimeError):  # Neither place is writable: compile in every process.
-        compiled.enable_caching()
+    compiled._cache = KernelCache(compiled)
     return cast(Function, compiled)
 
 
