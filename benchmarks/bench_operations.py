@@ -61,7 +61,7 @@ def bench_served(bench: Bench) -> None:
 
 
 def bench_dask(bench: Bench) -> None:
-    if not find_spec("prefect_dask"):
+    if not find_spec("distributed"):
         print("\ndask: skipped, because the dask extra is not installed")
         return
     from tests.runtime.cluster import two_workers

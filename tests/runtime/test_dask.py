@@ -22,7 +22,7 @@ from tests.runtime.cluster import two_workers
 from tests.runtime.jobs import assert_same_tables, run_job
 from tests.servers import HOST
 
-pytestmark = pytest.mark.skipif(not find_spec("prefect_dask"), reason="the dask extra is absent")
+pytestmark = pytest.mark.skipif(not find_spec("distributed"), reason="the dask extra is absent")
 
 
 @pytest.fixture(scope="module")
