@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     ValidationError,
+    WithJsonSchema,
     model_validator,
 )
 from pydantic_core import ErrorDetails
@@ -60,8 +61,8 @@ Value = Annotated[str, BeforeValidator(_as_text)]
 """A value in the data, which Python and TOML let people write as 1 or true."""
 
 
-Share = Annotated[float, BeforeValidator(_from_percentage)]
-"""Written as 0.3 or 30%."""
+Share = Annotated[float, BeforeValidator(_from_percentage), WithJsonSchema({"type": "string"})]
+"""Written as 0.3 or 30%. In a form it is text, as a box for numbers drops the % sign."""
 
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
 

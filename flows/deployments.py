@@ -79,8 +79,10 @@ def deployment(job: JobFile, work_pool: str | None = None) -> "RunnerDeployment"
     from prefect.types.entrypoint import EntrypointType
 
     from liftmark.flows.job_flow import deployed_flow
+    from liftmark.flows.orchestration.form import form_values
 
     kind, name = _deployed_name(job)
+    flow = deployed_flow(kind)
     try:
         schedules = (
             [Cron(job.schedule.cron, timezone=job.schedule.timezone)] if job.schedule else []
@@ -88,9 +90,10 @@ def deployment(job: JobFile, work_pool: str | None = None) -> "RunnerDeployment"
     except ValueError as error:
         raise InputError(f"Prefect cannot use the [schedule] of '{name}'. {error}") from None
     return RunnerDeployment.from_flow(
-        deployed_flow(kind),
+        flow,
         name=name,
-        parameters=job.settings.model_dump(mode="json", exclude_none=True),
+        parameters=form_values(job.settings, flow.parameters.properties),
+        enforce_parameter_schema=False,  # A share's box is text, and programs send it a number.
         schedules=schedules,
         paused=False,
         tags=[TAG],

@@ -30,6 +30,7 @@ def form_signature(model: type[JobSettings]) -> Signature:
 def _parameter(name: str, model: type[JobSettings], schema: dict[str, Any]) -> Parameter:
     field = model.model_fields[name]
     default = schema.pop("default", Parameter.empty if field.is_required() else None)
+    default = _as_shown(default, schema)
     shown = WithJsonSchema(schema | {"title": name})
     return Parameter(
         name,
@@ -38,6 +39,17 @@ def _parameter(name: str, model: type[JobSettings], schema: dict[str, Any]) -> P
         default=MISSING if default is None else default,
         annotation=Annotated[Any, shown, Field(description=field.description)],
     )
+
+
+def form_values(settings: JobSettings, boxes: Mapping[str, Any]) -> dict[str, Any]:
+    """What a deployment's form starts with. --new-baseline is for one run, so it is never there."""
+    values = settings.model_dump(mode="json", exclude_none=True, exclude={"new_baseline"})
+    return {name: _as_shown(value, boxes[name]) for name, value in values.items()}
+
+
+def _as_shown(value: Any, box: Mapping[str, Any]) -> Any:
+    is_share = isinstance(value, int | float) and box.get("type") == "string"
+    return str(value).removesuffix(".0") if is_share else value
 
 
 def settings_from_form(model: type[JobSettings], values: Mapping[str, Any]) -> JobSettings:
