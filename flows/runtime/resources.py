@@ -1,15 +1,21 @@
 """How much memory a run has, how it is divided, and where its shards run."""
 
+import multiprocessing
+import os
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
+import polars as pl
 import psutil
 
 from liftmark.config.job import JobSettings
 from liftmark.config.resources import ResourceSettings, size_in_bytes
 from liftmark.flows.io.publish.ledger import OutputPaths
 from liftmark.flows.io.spill.local import SpillingStore
+from liftmark.transforms.common.errors import InputError
 from liftmark.transforms.common.shards import Progress, Shards
 
 DEFAULT_SHARE = 0.8
@@ -20,6 +26,22 @@ LIBRARIES = 550 * 10**6
 # parquet writers and for freed memory that the allocators have not given back yet.
 WORKING_SHARE = 0.35
 STORE_SHARE = 0.2
+
+
+def refuse_forked_child() -> None:
+    """A fork copies polars' thread pool without its threads, and work then waits for ever."""
+    pl.thread_pool_size()  # Starts the threads, unless the pool is such a copy.
+    has_none = psutil.Process().num_threads() <= threading.active_count()
+    if _first_process() != os.getpid() or (multiprocessing.parent_process() and has_none):
+        raise InputError(
+            "This process was forked from one that had used Liftmark or polars, which cannot work "
+            'after a fork. Start it with multiprocessing.get_context("spawn").'
+        )
+
+
+@cache
+def _first_process() -> int:
+    return os.getpid()
 
 
 def memory_limit(settings: ResourceSettings) -> int:
