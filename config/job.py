@@ -11,6 +11,12 @@ from liftmark.config.query import QuerySettings
 from liftmark.config.reading import ReadingSettings
 from liftmark.config.resources import ResourceSettings
 
+FILE_ENDING = re.compile(
+    r"\.(xls[xmb]?|ods|[ct]sv|txt|parquet|arrow|feather|jsonl?|html?|pdf|sav|db|sqlite3?|duckdb"
+    r"|gz|zip)$",
+    re.IGNORECASE,
+)
+
 
 class OutputSettings(Settings):
     """Output"""
@@ -31,6 +37,18 @@ class OutputSettings(Settings):
     trial: bool = Field(
         False, description="A trial run: leave latest/, history/ and the gates' baseline alone."
     )
+
+    @field_validator("out")
+    @classmethod
+    def _not_a_file_name(cls, out: str) -> str:
+        if "://" in out:
+            raise ValueError("It takes a folder on this machine or on a share, and no address")
+        if FILE_ENDING.search(out) and not Path(out).expanduser().is_dir():
+            raise ValueError(
+                f"It takes a folder, and '{Path(out).name}' is the name of a file. "
+                "A run writes report.html there, and each table as a parquet file"
+            )
+        return out
 
     @field_validator("name")
     @classmethod
@@ -81,6 +99,11 @@ class JobSettings(
         parts = PurePosixPath(self.sources[0].replace("\\", "/").split("?")[0]).parts
         stems = (re.sub(r"[^\w-]+", "-", part.split(".")[0]).strip("-") for part in parts[::-1])
         return "-".join([self.job, *[stem[:60] for stem in stems if stem][:1]])
+
+    @property
+    def fails_on_row_drop(self) -> bool:
+        """Without --max-row-drop. These jobs' tables go straight into a shop."""
+        return self.job in ("similar", "recommend")
 
     @property
     def stands_alone(self) -> bool:

@@ -21,9 +21,11 @@ from liftmark.flows.runtime.earlier_runs import EarlierRuns
 from liftmark.flows.runtime.report import write_report
 from liftmark.flows.runtime.resources import memory_limit, open_shards
 from liftmark.flows.runtime.result import GateError, Result
+from liftmark.flows.runtime.row_drop import check_row_drop
 from liftmark.flows.runtime.run import Run, step
 from liftmark.flows.runtime.tracker import Tracker
 from liftmark.transforms.common.errors import InputError, suggestion
+from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.tables import run as run_tables
 from liftmark.transforms.tables import sources as source_tables
 from liftmark.transforms.tables.declaration import Table
@@ -32,6 +34,12 @@ NO_FRAMES: Mapping[str, Any] = MappingProxyType({})
 NO_SECRETS: Mapping[str, str] = MappingProxyType({})
 UNWATCHED = Tracker()
 ALWAYS_WRITTEN = (*source_tables.TABLES, *run_tables.TABLES)
+BACK_FILLED = Finding(
+    "back_filled",
+    "warning",
+    "--as-of lies before the date of the last run, so only runs up to it are compared. As latest/ "
+    "shows the last run that passed, end a back-fill with a run for today.",
+)
 LIBRARIES = ("duckdb", "lightgbm", "numba", "numpy", "polars", "prefect", "sklearn")
 
 
@@ -64,6 +72,9 @@ def execute(
         earlier = EarlierRuns(settings, output.history)
         run = Run(settings, run_id, started_at, draft, earlier, warehouse, shards, tracker)
         job.steps(run)
+        check_row_drop(run)
+        if earlier.back_filled:
+            run.findings.append(BACK_FILLED)
         run.findings += output.history_findings([*run.written.values(), *ALWAYS_WRITTEN])
         describe_run(run)
         history = partial(output.history_with, draft, alone=settings.stands_alone)

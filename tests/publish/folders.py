@@ -19,7 +19,7 @@ def write_run(draft, tables=(SMALL, LARGE), passed=True, trial=False, name="chur
     started_at = datetime.now(UTC)
     row = dict.fromkeys(("settings", "decisions", "versions", "timings"), "{}")
     row |= {"job": "evaluate", "name": name, "started_at": started_at, "seconds": 0.0}
-    row |= {"passed": passed, "trial": trial, "format_version": FORMAT_VERSION}
+    row |= {"passed": passed, "trial": trial, "query": None, "format_version": FORMAT_VERSION}
     row |= {"as_of": started_at, "back_filled": False, "new_baseline": False, "baseline_key": None}
     write_table(RUN, pl.DataFrame([row]), draft, draft.name)
     for table in tables:

@@ -65,6 +65,11 @@ class Shards:
     store: FrameStore = field(default_factory=FrameStore)
     progress: Progress = _no_progress
 
+    @property
+    def local(self) -> "Shards":
+        """This machine's threads, for work on arrays that cannot be sent anywhere."""
+        return Shards(self.memory, self.workers)
+
     def map(
         self, work: Callable[[Shard], Outcome], shards: Sequence[Shard], title: str
     ) -> Iterator[Outcome]:

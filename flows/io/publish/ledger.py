@@ -1,12 +1,16 @@
 """Where things are in an output folder, and the record of what Liftmark wrote there."""
 
 import json
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from liftmark.flows.io.publish.migration import FIRST_FORMAT_HISTORY
 from liftmark.transforms.common.errors import InputError
 from liftmark.transforms.tables.run import FORMAT_VERSION
+
+RUN_ID = re.compile(r"\d{8}T\d{6}\.\d{6}Z-[0-9a-f]{4}")
 
 
 class OutputPaths:
@@ -32,6 +36,20 @@ class OutputPaths:
             return None
         run = self.runs / Path(self.pointer.read_text("utf-8").strip()).name
         return run if is_run(run) else None
+
+    def is_report(self, path: Path) -> bool:
+        """Whether a file below `root` is Liftmark's. Users may have put their own beside those."""
+        match path.relative_to(self.root).parts:
+            case (self.runs.name, run_id, _, *_):
+                return bool(RUN_ID.fullmatch(run_id))
+            case (self.history.name, name):
+                is_known = name.removesuffix(".parquet") in FIRST_FORMAT_HISTORY
+                return is_known or (self.spare_history / name).exists()
+            case (self.latest.name, *below):
+                return (self.pointed_run() or self.latest).joinpath(*below).exists()
+            case (self.pointer.name,) | (self.private.name, *_):
+                return True
+        return False
 
     def write(self, path: Path, text: str) -> None:
         """Write a small file in one atomic step."""

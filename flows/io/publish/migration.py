@@ -16,5 +16,5 @@ def migrated(table: str, rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.with_columns(as_of="started_at")
     if table != "run":
         return rows
-    no_key = pl.lit(None, pl.String)
-    return rows.with_columns(back_filled=False, new_baseline=False, baseline_key=no_key)
+    none = pl.lit(None, pl.String)
+    return rows.with_columns(back_filled=False, new_baseline=False, baseline_key=none, query=none)

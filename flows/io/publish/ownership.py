@@ -24,6 +24,8 @@ def taking_turns(layout: OutputPaths) -> Iterator[None]:
     made = list(takewhile(lambda folder: not folder.exists(), layout.private.parents))
     lock = _acquired(layout)
     try:
+        with suppress(OSError):  # Not every share has modes.
+            layout.private.chmod(0o700)  # It holds copies of the sources.
         yield
     finally:
         unused = not layout.ledger.exists()
@@ -104,10 +106,10 @@ def _ledger_from_tables(layout: OutputPaths) -> Ledger | None:
 
 
 def _refuse_foreign_files(layout: OutputPaths) -> None:
-    for path in (layout.latest, layout.history, layout.pointer):
-        if path.is_symlink() or (path.exists() and (not path.is_dir() or any(path.iterdir()))):
+    for path in (layout.latest, layout.history, layout.pointer, layout.runs):
+        is_taken = path.exists() and (not path.is_dir() or any(path.iterdir()))
+        # An empty runs/ may be a link to a larger disk.
+        if is_taken or (path.is_symlink() and path != layout.runs):
             raise InputError(
                 f"{path} exists, and Liftmark did not write it. Move it, or choose another --out."
             )
-    if layout.runs.is_file():
-        raise InputError(f"{layout.runs} is a file. Move it, or choose another --out.")

@@ -1,5 +1,6 @@
 """The store of a cluster: a folder or a bucket that the driver and every worker can reach."""
 
+import stat
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -114,9 +115,11 @@ def open_shared_store(place: str, note: Path) -> Iterator[tuple[SharedStore, str
         place = str(Path(place).expanduser().absolute())
     store = SharedStore(f"{place.rstrip('/')}/{PREFIX}{uuid4().hex}", Releases())
     with _explained(place):
-        files, path = _locate(store.folder)
         if "://" not in place:
-            files.makedirs(path)
+            Path(place).mkdir(parents=True, exist_ok=True)
+            # The shards hold the sources' rows. A setgid folder is how a group is let in.
+            is_for_group = Path(place).stat().st_mode & stat.S_ISGID
+            Path(store.folder).mkdir(0o770 if is_for_group else 0o700)
         with store.new_file() as (probe, _):
             note.write_text(store.folder, "utf-8")
     try:
