@@ -2,10 +2,13 @@
 
 from datetime import date
 
+import numpy as np
 import polars as pl
 import pytest
 
 from liftmark import InputError
+from liftmark.flows.io.warehouse.database import Database
+from liftmark.flows.steps.churn.call_list import CallList
 from liftmark.transforms.models.model_boosted import Boosted
 from tests.models.support import customers, messages, score, train
 
@@ -129,3 +132,28 @@ def test_a_model_that_lacks_a_library_is_left_out_unless_asked_for(monkeypatch):
     assert "libgomp" in messages(result, "model_left_out")
     with pytest.raises(InputError, match="boosted needs libgomp"):
         train(PAST, model="boosted")
+
+
+@pytest.mark.parametrize("distinct_scores", [1, 3, 10_000])
+def test_a_call_list_in_pieces_equals_one_sorted_in_memory(tmp_path, distinct_scores):
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame(
+        {
+            "id": pl.Series(random.integers(2000, size=3000)).cast(pl.String).scatter([5, 6], None),
+            "row_number": range(1, 3001),
+            "score": random.integers(distinct_scores, size=3000) / distinct_scores,
+            "above_threshold": False,
+        }
+    )
+    call_list = CallList(Database(tmp_path, 0))
+    for batch in rows.iter_slices(700):
+        call_list.add(batch)
+    pieces = list(call_list.ranked(piece_rows=300))
+    best = {}
+    for row in sorted(rows.rows(), key=lambda row: -row[2]):
+        best.setdefault(row[0] or row[1], row)
+    ranks = pl.Series([row[2] for row in best.values()]).rank("min", descending=True)
+    assert pl.concat(pieces).rows() == [
+        (*row, n) for row, n in zip(best.values(), ranks, strict=True)
+    ]
+    assert max(map(len, pieces)) < 400

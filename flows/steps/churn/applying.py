@@ -2,17 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from liftmark.flows.io.spill.local import SpillingStore
 from liftmark.flows.runtime.run import Run
+from liftmark.flows.steps.churn.call_list import CallList
 from liftmark.flows.steps.churn.customers import (
     Customers,
     feature_columns,
@@ -24,7 +21,6 @@ from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.common.text import folded
 from liftmark.transforms.evaluation.rows import Scored, store_scores
-from liftmark.transforms.models.call_list import CallList
 from liftmark.transforms.models.drift import Drift
 from liftmark.transforms.models.features import encode_all
 from liftmark.transforms.models.reasons import find_reasons, in_words
@@ -33,8 +29,6 @@ from liftmark.transforms.parsing.fields import Field
 from liftmark.transforms.tables.models import FEATURE_DRIFT, PREDICTIONS, predictions_with
 
 SLICE_ROWS = 1 << 15
-LIST_MEMORY = 64 << 20
-"""A longer call list waits on disk, however much memory there is."""
 REVIEWED = pl.selectors.matches(r"^(row_number|id|label|is_positive|partition|weight|segment_\d+)$")
 LISTED = pl.selectors.matches(r"^(row_number|id|time|label|carried_\d+)$")
 
@@ -74,19 +68,13 @@ class Scoring:
                 pass
             return None
 
-        with self._call_list() as call_list:
-            scored = self.run.do("Score every row", score_rows)
-            if self.refuses_unknown:
-                self.drift.refuse_unknown(self.saved.chosen.importance)
-            self.run.do("Rank the call list", lambda: self._write(call_list))
+        call_list = CallList(self.run.warehouse.database, self.run.settings.budget)
+        scored = self.run.do("Score every row", score_rows)
+        if self.refuses_unknown:
+            self.drift.refuse_unknown(self.saved.chosen.importance)
+        self.run.do("Rank the call list", lambda: self._write(call_list))
         self.run.findings.extend(self.customers.findings())
         return scored
-
-    @contextmanager
-    def _call_list(self) -> Iterator[CallList]:
-        with TemporaryDirectory(dir=self.run.folder) as folder:
-            store = SpillingStore(Path(folder), LIST_MEMORY)
-            yield CallList(store, self.customers.row_count, self.run.settings.budget)
 
     def _labelled(
         self, batches: Iterable[pl.DataFrame], call_list: CallList
@@ -116,9 +104,7 @@ class Scoring:
         is_unwanted = pl.col.is_unwanted if "is_unwanted" in batch else pl.lit(False)
         if "id" in batch:
             has_left = pl.col.is_positive & (not self.lists_labelled)
-            bars = batch.select(pl.exclude("^feature_.*$")).filter(is_unwanted | has_left)
-            if bars.height:
-                call_list.bar(bars)
+            call_list.bar(batch.select(pl.exclude("^feature_.*$")).filter(is_unwanted | has_left))
         return batch.filter(~is_unwanted)
 
     def _encoded(self, rows: pl.DataFrame) -> tuple[Array, Sequence[pl.Series]]:
@@ -166,34 +152,9 @@ class Scoring:
                 f"nobody, so none of the {listed} is above it."
             )
             yield Finding("call_list", "warning", message)
-        if call_list.over_budget:
-            message = (
-                f"--budget leaves {counted(call_list.over_budget, 'customer')} unmarked who reach "
-                "the threshold. Among equal scores, the earlier rows are marked."
-            )
-            yield Finding("budget", "info", message)
-        why = "has the positive label" + " or fails --where" * bool(
-            getattr(self.run.settings, "where", ())
-        )
-        if call_list.barred:
-            message = (
-                f"Not listed: {counted(call_list.barred, 'customer')} with a later row that {why}."
-            )
-            yield Finding("later_rows", "info", message)
-        if call_list.in_doubt:
-            message = (
-                f"The list has {counted(call_list.in_doubt, 'customer')} with another row that "
-                f"{why}. Only a --time that shows that row to be later keeps them off it."
-            )
-            yield Finding("later_rows", "warning", message)
-        if call_list.customers + call_list.barred < call_list.rows_added:
-            owners = counted(call_list.customers + call_list.barred, "customer")
-            rows = f"{call_list.rows_added:,} rows belong to {owners}, each listed by"
-            if time := self.customers.fields.get("time"):
-                yield Finding("repeated_customers", "info", f"{rows} the latest '{time.column}'.")
-            else:
-                message = f"{rows} the row that scores highest. With --time it is the latest."
-                yield Finding("repeated_customers", "warning", message)
+        time, where = self.customers.fields.get("time"), getattr(self.run.settings, "where", ())
+        bars = "has the positive label" + " or fails --where" * bool(where)
+        yield from call_list.findings(time.column if time else None, bars)
 
 
 def _published_names(carried: Mapping[str, Field]) -> dict[str, str]:
