@@ -59,10 +59,10 @@ def flip_a_digit(path):
 @pytest.mark.parametrize(
     ("pattern", "damage"),
     [
-        ("*.duckdb", lambda path: path.write_bytes(b"junk" * 5000)),
-        ("*.duckdb", lambda path: path.write_bytes(path.read_bytes()[:13_000])),
-        ("*.duckdb", lambda path: path.write_bytes(b"")),
-        ("*.duckdb", Path.unlink),
+        ("*.json", lambda path: path.write_bytes(b"junk" * 5000)),
+        ("*.json", lambda path: path.write_bytes(path.read_bytes()[:130])),
+        ("*.json", lambda path: path.write_bytes(b"")),
+        ("*.json", Path.unlink),
         ("*.parquet", Path.unlink),
         ("*.parquet", flip_a_digit),
     ],

@@ -1,8 +1,8 @@
 """The run's DuckDB, in which datasets and frames are named views for the queries in sql/."""
 
 import glob
+import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import TYPE_CHECKING, Any
@@ -23,26 +23,30 @@ ROW_GROUP = 1 << 17
 
 
 class Database:
-    def __init__(self, scratch: Path, memory: int) -> None:
+    def __init__(self, scratch: Path, memory: int, threads: int | None = None) -> None:
         self.scratch = scratch
         self.memory = max(memory, LEAST_MEMORY)
+        self.threads = threads or pl.thread_pool_size()
+        self._connection: DuckDBPyConnection | None = None
+        self._opening = threading.Lock()
 
-    @cached_property
+    @property
     def connection(self) -> "DuckDBPyConnection":
         """Opened on first use: frames and parquet files need neither DuckDB nor its import."""
         import duckdb
 
-        connection = duckdb.connect(
-            config={
-                "memory_limit": f"{self.memory}B",
-                "temp_directory": mkdtemp(dir=self.scratch),
-                "threads": pl.thread_pool_size(),
-                "autoinstall_known_extensions": False,
-                "autoload_known_extensions": False,
-            }
-        )
-        connection.execute("set global TimeZone = 'UTC'")
-        return connection
+        with self._opening:
+            if self._connection is None:
+                self._connection = duckdb.connect(
+                    config={
+                        "memory_limit": f"{self.memory}B",
+                        "temp_directory": mkdtemp(dir=self.scratch),
+                        "threads": self.threads,
+                        "autoinstall_known_extensions": False,
+                        "autoload_known_extensions": False,
+                    }
+                ).execute("set global TimeZone = 'UTC'")
+            return self._connection
 
     def add_dataset(
         self,
@@ -81,8 +85,8 @@ class Database:
         return streamed(self._select(name, values), rows)
 
     def close(self) -> None:
-        if "connection" in vars(self):
-            self.connection.close()
+        if self._connection:
+            self._connection.close()
 
     def _select(self, name: str, values: Mapping[str, Any]) -> "DuckDBPyRelation":
         """On a cursor of its own, so that several results can be read side by side."""

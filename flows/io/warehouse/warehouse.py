@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -23,6 +22,7 @@ from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.io.warehouse.file_reader import FileReader, format_of
 from liftmark.transforms.common.errors import InputError, counted, listing
 from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.parsing.layout import check_width
 from liftmark.transforms.parsing.source import Source
 from liftmark.transforms.tables.sources import REJECTS, SOURCES
@@ -43,6 +43,8 @@ class Warehouse:
     frames: Mapping[str, Any]
     own_output: Path
     secrets: Callable[[str], str]
+    query: str | None = None
+    """The text of --query."""
     _datasets: dict[str, Dataset] = field(default_factory=dict)
     _findings: list[Finding] = field(default_factory=list)
 
@@ -121,26 +123,16 @@ class Warehouse:
         distinct: dict[object, File | Source] = {}
         for one in found:
             distinct.setdefault((isinstance(one, File) and one.path) or one.name, one)
-        kinds = {
-            key: format_of(one.name, one.path) if one.path else "remote"
-            for key, one in distinct.items()
-            if isinstance(one, File)
-        }
-        if set(kinds.values()) - {"parquet", "databases"}:
-            self.catalog.database  # noqa: B018 - Opened here, before threads share it.
         reader = FileReader(self.settings, columns, self.catalog, self.scratch)
 
-        def read(key: object) -> Source:
-            one = distinct[key]
+        def read(one: File | Source) -> Source:
             if isinstance(one, Source):
                 return one
-            return self._from_database(one.name) if kinds[key] == "databases" else reader.read(one)
+            is_database = one.path and format_of(one.name, one.path) == "databases"
+            return self._from_database(one.name) if is_database else reader.read(one)
 
-        pool = ThreadPoolExecutor(min(MOST_FILES_AT_ONCE, pl.thread_pool_size()))
-        try:
-            return list((pool.map if len(distinct) > 1 else map)(read, distinct))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        threads = Shards(workers=min(MOST_FILES_AT_ONCE, self.database.threads))
+        return list((threads.map_here if len(distinct) > 1 else map)(read, distinct.values()))
 
     def _from_database(self, address: str) -> Source:
         """Nothing tells whether a database has changed, so it is read anew in each run."""
@@ -179,8 +171,8 @@ def open_warehouse(
 ) -> Iterator[Warehouse]:
     """`ignore` is the job's output folder, `memory` DuckDB's share, and `secrets` reads a block."""
     scratch.mkdir(parents=True, exist_ok=True)
-    catalog = Catalog(folder, scratch, memory)
     database = Database(scratch, memory)
+    catalog = Catalog(folder, database)
     got_through = False
     try:
         yield Warehouse(settings, catalog, database, scratch, frames, ignore, secrets)

@@ -1,2 +1,0 @@
-delete from loaded_files
-where key in (select unnest($keys))

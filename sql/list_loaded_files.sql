@@ -1,2 +1,0 @@
-select key, version, checksum, description
-from loaded_files

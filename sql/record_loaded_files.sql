@@ -1,2 +1,0 @@
-insert into loaded_files
-select unnest($keys), $version, unnest($checksums), unnest($descriptions)
