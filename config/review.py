@@ -91,7 +91,10 @@ class GateSettings(Settings):
         None, ge=0, le=1, description="Fail if the testing AUC is below this."
     )
     max_auc_drop: float | None = Field(
-        None, ge=0, le=1, description="Fail if it fell by more since the last run that passed."
+        None,
+        ge=0,
+        le=1,
+        description="Fail if it fell by more since the last or first good run.",
     )
     max_auc_gap: float | None = Field(
         None, ge=0, le=1, description="Fail if it is further below the training AUC."
@@ -99,7 +102,7 @@ class GateSettings(Settings):
     max_psi: float | None = Field(
         None,
         ge=0,
-        description="Fail if the scores shifted more, from training or the last run that passed.",
+        description="Fail if the scores shifted more, from training or a run that passed.",
     )
 
 

@@ -50,7 +50,7 @@ def read_scores(run: Run[EvaluateSettings], dataset: Dataset) -> Scored:
     run.decisions |= {f"score of {c.model}": c.explanation for c in columns if c.explanation}
 
     batches = _scored_batches(run, dataset, labels, fields, columns)
-    return store_scores(run.shards, batches, models)
+    return store_scores(run.shards, batches, models, settings.date_order)
 
 
 def _scored_batches(

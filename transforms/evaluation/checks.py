@@ -2,46 +2,36 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Any
 
 import polars as pl
 
 from liftmark.transforms.common.errors import counted
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.partitions import ONLY_PARTITION
-from liftmark.transforms.evaluation.metrics import Z_95
+from liftmark.transforms.evaluation.baseline import EARLIER_RUNS
+from liftmark.transforms.evaluation.judgement import Fall, Judgement, Row, against_chance
 
 FEW_ROWS = 30
 SUSPICIOUS_AUC = 0.99
-OVERFITTING_GAP = 0.05
 MOST_OF_A_KIND = 20
 
-Row = dict[str, Any]
 
-
-def review_findings(evaluation: pl.DataFrame, stability: pl.DataFrame) -> Iterator[Finding]:
-    rows = evaluation.to_dicts()
+def review_findings(judgement: Judgement, stability: pl.DataFrame) -> Iterator[Finding]:
+    # The latest shifts come first, so that they are not among those that are only counted.
+    place = {name: at for at, name in enumerate(judgement.roles.by_authority)}
+    shifts = stability.filter(pl.col.shift != "small").to_dicts()
     findings = [
-        *(finding for row in rows for finding in _of_one_partition(row)),
-        *(_overfitting(*pair) for pair in training_and_testing(evaluation) if _overfits(*pair)),
-        *map(_shift, stability.filter(pl.col.shift != "small").to_dicts()),
+        *(finding for row in judgement.rows for finding in _of_one_partition(row)),
+        *(_fall("overfitting", "looks overfitted", fall) for fall in judgement.overfitting()),
+        *map(_decay, filter(None, map(judgement.decay, judgement.rows))),
+        *map(_shift, sorted(shifts, key=lambda row: -place[row["partition"]])),
     ]
     by_kind = sorted(dict.fromkeys(findings), key=lambda finding: finding.check)
     for _, kind in groupby(by_kind, key=lambda finding: finding.check):
-        of_a_kind = list(kind)
+        of_a_kind = sorted(kind, key=lambda finding: finding.severity != "warning")
         yield from of_a_kind[:MOST_OF_A_KIND]
         if rest := of_a_kind[MOST_OF_A_KIND:]:
             yield rest[0]._replace(message=f"And {counted(len(rest), 'more finding')} like these.")
-
-
-def training_and_testing(evaluation: pl.DataFrame) -> Iterator[tuple[Row, Row]]:
-    """Each model's row for each testing partition, after that for its largest training one."""
-    defined = evaluation.drop_nulls("auc")
-    by_size = defined.filter(role="training").sort("row_count", maintain_order=True)
-    training = {row["model"]: row for row in by_size.to_dicts()}
-    for testing in defined.filter(role="testing").to_dicts():
-        if testing["model"] in training:
-            yield training[testing["model"]], testing
 
 
 def _of_one_partition(row: Row) -> Iterator[Finding]:
@@ -63,7 +53,7 @@ def _of_one_partition(row: Row) -> Iterator[Finding]:
     if auc < 0.5:
         hint = (
             "That is within what guessing gives, so it may just have no signal."
-            if (row["auc_high"] or 0) > 0.5
+            if against_chance(row) == "within"
             else "Is the positive label right, and does a higher score mean more likely positive?"
         )
         message = f"{model} ranks worse than chance on {partition}: AUC {auc:.3f}. {hint}"
@@ -77,27 +67,24 @@ def _of_one_partition(row: Row) -> Iterator[Finding]:
         )
 
 
-def _overfits(training: Row, testing: Row) -> bool:
-    return bool(training["auc"] - testing["auc"] > OVERFITTING_GAP)
-
-
-def _overfitting(training: Row, testing: Row) -> Finding:
-    gap = training["auc"] - testing["auc"]
-    margins = [(row["auc_high"] or 1) - (row["auc_low"] or 0) for row in (training, testing)]
-    error = sum((width / (2 * Z_95)) ** 2 for width in margins) ** 0.5
-    doubt = "" if gap > Z_95 * error else " With so few rows, that may be chance."
+def _fall(check: str, judged: str, fall: Fall) -> Finding:
+    before, after = fall
+    doubt = "" if fall.is_clear else " With so few rows, that may be chance."
     return Finding(
-        "overfitting",
+        check,
         "warning",
-        f"{training['model']} looks overfitted: its AUC falls from {training['auc']:.3f} on "
-        f"{training['partition']} to {testing['auc']:.3f} on {testing['partition']}.{doubt}",
+        f"{after['model']} {judged}: its AUC falls from {before['auc']:.3f} on "
+        f"{before['partition']} to {after['auc']:.3f} on {after['partition']}.{doubt}",
     )
+
+
+def _decay(fall: Fall) -> Finding:
+    or_overfitting = ", or is overfitted" * (fall.before["role"] == "training")
+    return _fall("decay", f"shows decay over time{or_overfitting}", fall)
 
 
 def reference_name(row: Row) -> str:
-    return (
-        "the last run that passed" if row["reference_run_id"] else str(row["reference_partition"])
-    )
+    return EARLIER_RUNS.get(row["reference"]) or str(row["reference_partition"])
 
 
 def _shift(row: Row) -> Finding:

@@ -17,6 +17,7 @@ from polars import col
 from liftmark.transforms.common.kernels import Array, kernel
 from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.evaluation import metrics
+from liftmark.transforms.evaluation.judgement import Judgement, Match
 from liftmark.transforms.evaluation.places import Places
 from liftmark.transforms.evaluation.rows import Block, Scored, View
 from liftmark.transforms.evaluation.sweep import Sweep, sweep
@@ -58,6 +59,21 @@ def comparisons(
     return _tested(pl.concat(compared).sort("group", "a", "b"))
 
 
+def matches(compared: pl.DataFrame, judgement: Judgement) -> list[Match]:
+    """The pairs whose own AUCs cannot be set side by side, as they are of different rows."""
+    here = compared.filter(partition=judgement.partition)
+    pairs = map(
+        Match._make, here.select("model_a", "model_b", "row_count", "auc_a", "auc_b").rows()
+    )
+    return [
+        pair
+        for pair in pairs
+        if any(
+            judgement.cells[m, judgement.partition]["row_count"] > pair.row_count for m in pair[:2]
+        )
+    ]
+
+
 def _pairs_by_blank_rows(scored: Scored) -> dict[tuple[int, ...], list[Pair]]:
     """Pairs that leave out the same rows share their sweeps."""
     pairs = defaultdict(list)
@@ -91,6 +107,8 @@ def _compare(
             b=b,
             model_a=pl.lit(scored.models[a]),
             model_b=pl.lit(scored.models[b]),
+            auc_a=auc[a],
+            auc_b=auc[b],
             difference=difference,
             negative_spread=spread[:, 0],
             positive_spread=spread[:, 1],
@@ -141,6 +159,7 @@ def _tested(compared: pl.DataFrame) -> pl.DataFrame:
         "model_a",
         "model_b",
         "row_count",
+        *(metrics.where_defined(col(name), DEFINED) for name in ("auc_a", "auc_b")),
         auc_difference=metrics.where_defined(col.difference, DEFINED),
         difference_low=metrics.where_defined(col.difference - margin, MEASURABLE),
         difference_high=metrics.where_defined(col.difference + margin, MEASURABLE),

@@ -7,9 +7,9 @@ import polars as pl
 
 from liftmark.transforms.common.errors import listing
 from liftmark.transforms.common.findings import Finding
-from liftmark.transforms.evaluation.baseline import Baseline
-from liftmark.transforms.evaluation.checks import Row, reference_name, training_and_testing
-from liftmark.transforms.evaluation.roles import Roles
+from liftmark.transforms.evaluation.baseline import EARLIER_RUNS, Baseline
+from liftmark.transforms.evaluation.checks import reference_name
+from liftmark.transforms.evaluation.judgement import Judgement, Row
 
 # 0.8 - 0.75 is a little more than 0.05 in floating point, and must pass a limit of 0.05.
 ROUNDING = 1e-12
@@ -17,10 +17,9 @@ ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class Evidence:
-    evaluation: pl.DataFrame
+    judgement: Judgement
     stability: pl.DataFrame
-    baseline: Baseline | None
-    roles: Roles
+    baselines: Sequence[Baseline]
 
 
 @dataclass(frozen=True)
@@ -36,6 +35,14 @@ class Gate:
         # Enough decimals that the value does not look like the limit.
         decimals = next(d for d in range(3, 14) if round(value, d) != round(self.limit, d))
         return self._finding("error", f"failed: {subject} is {value:.{decimals}f}.")
+
+    def since(self, reference: str, subject: str, value: float) -> Finding:
+        """The first run never moves on by itself, so a failure against it names the way out."""
+        finding = self.judge(subject, value)
+        if finding.severity == "error" and reference == "first_run":
+            way_out = "If that is the new normal, run once with --new-baseline."
+            return finding._replace(message=f"{finding.message} {way_out}")
+        return finding
 
     def cannot(self, reason: str) -> Finding:
         return self._finding("error", f"failed, as it cannot be computed: {reason}.")
@@ -54,36 +61,32 @@ def _min_auc(gate: Gate, row: Row, evidence: Evidence) -> Iterator[Finding]:
 
 
 def _max_auc_drop(gate: Gate, row: Row, evidence: Evidence) -> Iterator[Finding]:
-    earlier, partition = {}, None
-    if baseline := evidence.baseline:
-        its_rows = baseline.evaluation.filter(model=row["model"]).drop_nulls("auc")
-        earlier = dict(its_rows.select("partition", "auc").rows())
-        partition = evidence.roles.counterpart(row["partition"], baseline.roles)
-    if partition not in earlier:
-        yield gate.waits(row)
-    else:
-        subject = (
-            f"the fall in the AUC of {row['model']} on {row['partition']} "
-            "since the last run that passed"
+    falls = {}
+    for baseline in evidence.baselines:
+        partition = evidence.judgement.roles.counterpart(row["partition"], baseline.roles)
+        earlier = baseline.evaluation.filter(
+            pl.col.partition.is_in([partition]), model=row["model"]
         )
-        yield gate.judge(subject, earlier[partition] - row["auc"])
+        for auc in earlier["auc"].drop_nulls():
+            falls[baseline.reference] = auc - row["auc"]
+    if not falls:
+        yield gate.waits(row)
+    for reference, fall in falls.items():
+        subject = f"the fall in the AUC of {row['model']} on {row['partition']}"
+        yield gate.since(reference, f"{subject} since {EARLIER_RUNS[reference]}", fall)
 
 
 def _max_auc_gap(gate: Gate, row: Row, evidence: Evidence) -> Iterator[Finding]:
-    for training, testing in training_and_testing(evidence.evaluation.filter(model=row["model"])):
-        if testing["partition"] == row["partition"]:
-            subject = (
-                f"the fall in the AUC of {row['model']} "
-                f"from {training['partition']} to {row['partition']}"
-            )
-            yield gate.judge(subject, training["auc"] - row["auc"])
-            return
-    yield gate.cannot(f"{row['model']} needs an AUC on both a training and a testing partition")
+    if fall := evidence.judgement.from_training(row):
+        subject = f"the fall in the AUC of {row['model']} from {fall.before['partition']}"
+        yield gate.judge(f"{subject} to {row['partition']}", fall.size)
+    else:
+        yield gate.cannot(f"{row['model']} needs an AUC on both a training and a testing partition")
 
 
 def _max_psi(gate: Gate, row: Row, evidence: Evidence) -> Iterator[Finding]:
     shifts = evidence.stability.filter(model=row["model"], partition=row["partition"]).to_dicts()
-    missed = set(evidence.roles.named("training")) - {row["partition"]}
+    missed = set(evidence.judgement.roles.named("training")) - {row["partition"]}
     if missed and not any(shift["reference_partition"] in missed for shift in shifts):
         yield gate.cannot(f"{row['model']} has no scores on {listing(sorted(missed))}")
     elif not shifts:
@@ -93,7 +96,7 @@ def _max_psi(gate: Gate, row: Row, evidence: Evidence) -> Iterator[Finding]:
         if shift["psi"] is None:
             yield gate.cannot(f"for {subject}, the reference has only one score")
         else:
-            yield gate.judge(subject, shift["psi"])
+            yield gate.since(shift["reference"], subject, shift["psi"])
 
 
 GATES = {
@@ -105,13 +108,15 @@ GATES = {
 
 
 def gate_findings(gate: Gate, evidence: Evidence, models: Sequence[str]) -> Iterator[Finding]:
-    if not evidence.roles.judged:
+    roles = evidence.judgement.roles
+    if not roles.judged:
         yield gate.cannot(
-            f"none of {listing(evidence.roles.of)} is known to be the testing partition. "
+            f"none of {listing(roles.of)} is known to be the testing partition. "
             "Name it with --testing-partition"
         )
-    judged = pl.col.model.is_in(models) & pl.col.partition.is_in(evidence.roles.judged)
-    for row in evidence.evaluation.filter(judged).to_dicts():
+    for row in evidence.judgement.rows:
+        if row["model"] not in models or row["partition"] not in roles.judged:
+            continue
         if not row["row_count"] or (row["auc"] is None and gate.name != "max_psi"):
             yield gate.cannot(f"{row['model']} has no AUC on {row['partition']}")
         else:

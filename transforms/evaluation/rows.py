@@ -1,6 +1,6 @@
 """Scored rows, cut into blocks in the store."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 
@@ -11,6 +11,7 @@ from liftmark.transforms.common.errors import InputError
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.common.shards import Handle, Shards
 from liftmark.transforms.evaluation.sorting import ScoredRows
+from liftmark.transforms.parsing.ordering import name_order
 
 BLANK_SEGMENT = "(blank)"
 MOST_PARTITIONS = 1_000
@@ -111,7 +112,27 @@ def block_rows(shards: Shards, model_count: int) -> int:
     return min(MOST_BLOCK_ROWS, 1 << (fitting.bit_length() - 1))
 
 
-def store_scores(shards: Shards, batches: Iterable[pl.DataFrame], models: Sequence[str]) -> Scored:
+def _in_order(batches: Iterable[pl.DataFrame], date_order: str | None) -> Iterator[pl.DataFrame]:
+    """Number partitions and segments by the order of their names, which every table then has."""
+    recoded = None
+    for batch in batches:
+        if recoded is None:
+            recoded = {}
+            for column, dtype in batch.select("^(partition|segment_[0-9]+)$").schema.items():
+                if len(names := categories(dtype)) <= MOST_PARTITIONS:
+                    order = name_order(names, date_order)
+                    ordered = list((order.settled() if column == "partition" else order).names)
+                    if ordered != names:
+                        recoded[column] = pl.Series(column, names, pl.Enum(ordered))
+        yield batch.with_columns(new.gather(batch[c].to_physical()) for c, new in recoded.items())
+
+
+def store_scores(
+    shards: Shards,
+    batches: Iterable[pl.DataFrame],
+    models: Sequence[str],
+    date_order: str | None = None,
+) -> Scored:
     """Put scored rows in the store. Batches of `block_rows` suit best; larger ones are cut.
 
     A batch has row_number, label (Enum), is_positive, partition (Enum) and score_0, score_1...,
@@ -122,7 +143,7 @@ def store_scores(shards: Shards, batches: Iterable[pl.DataFrame], models: Sequen
     blanks = np.zeros(len(models), np.int64)
     random = np.random.default_rng(0)
     blocks, samples, has_ids, row_count = [], [], False, 0
-    for batch in batches:
+    for batch in _in_order(batches, date_order):
         for rows in batch.iter_slices(block_rows(shards, len(models))):
             identity = rows.select(
                 pl.selectors.by_name("row_number", "id", "label", require_all=False)

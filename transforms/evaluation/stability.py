@@ -1,10 +1,13 @@
 """`stability`: how far a partition's scores have shifted from a reference's."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 from polars import col
 
 from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.evaluation.baseline import Baseline
 from liftmark.transforms.evaluation.roles import Roles
 
 LEAST_SHARE = 0.0001
@@ -19,8 +22,9 @@ def psi(expected: Array, actual: Array) -> float:
 
 
 def reference_bins(
+    model: str,
     current: pl.DataFrame,
-    previous: tuple[pl.DataFrame, Roles] | None,
+    baselines: Sequence[Baseline],
     summary: pl.DataFrame,
     roles: Roles,
 ) -> pl.DataFrame:
@@ -30,15 +34,15 @@ def reference_bins(
     """
     groups = summary.filter(col.positives + col.negatives > 0)
     names = groups["partition"].to_list()
-    not_judged = (name for name in names if name not in roles.judged)
+    not_judged = (name for name in (*roles.series, *names) if name not in roles.judged)
     bases = [*roles.named("training"), *roles.named("validation"), *not_judged, *names]
     base = next((name for name in bases if name in names), None)
     links = [(name, "partition", base) for name in names if name != base]
     distributions = [current.with_columns(reference=pl.lit("partition"), run_id=None)]
-    if previous is not None:
-        distribution, earlier = previous
-        links += [(name, "previous_run", roles.counterpart(name, earlier)) for name in names]
-        distributions.append(distribution.with_columns(reference=pl.lit("previous_run")))
+    for one in baselines:
+        links += [(name, one.reference, roles.counterpart(name, one.roles)) for name in names]
+        its_bins = one.distribution.filter(model=model)
+        distributions.append(its_bins.with_columns(reference=pl.lit(one.reference)))
     bins = pl.concat(
         [
             one.select(

@@ -5,7 +5,7 @@ import re
 
 from liftmark.transforms.report.content import Grid, Heading, Panel, Section, section, words
 from liftmark.transforms.report.tables import RunTables
-from liftmark.transforms.report.wording import amount, excerpt
+from liftmark.transforms.report.wording import amount, excerpt, threshold_text
 
 MOST_SOURCES = 12
 MOST_SETTINGS = 60
@@ -48,7 +48,7 @@ def _settings(tables: RunTables) -> Panel:
     rows = [
         [name.replace("_", " "), _as_text(value)]
         for name, value in tables.settings.items()
-        if name not in ("sources", "out", "name")
+        if name not in ("sources", "out", "name", "shared_rows")
         and value not in (None, [], {}, "")
         and value is not False
     ]
@@ -65,7 +65,7 @@ def _as_text(value: object) -> str:
     if isinstance(value, dict):
         return "; ".join(f"{_file_name(key)}: {_as_text(inner)}" for key, inner in value.items())
     if isinstance(value, float):
-        return f"{value:.6g}"
+        return threshold_text(value)
     return _file_name(value) if isinstance(value, str) else json.dumps(value)
 
 

@@ -8,10 +8,11 @@ from typing import Any
 import polars as pl
 from polars import col
 
+from liftmark.transforms.evaluation.judgement import Judgement
 from liftmark.transforms.report import charts
 from liftmark.transforms.report.charts import COLOURS, axis, share_axis
 from liftmark.transforms.report.content import Chart, Panel, Row, Section, Widget, section
-from liftmark.transforms.report.review import Focus
+from liftmark.transforms.report.review import last_partitions
 from liftmark.transforms.report.tables import RunTables
 from liftmark.transforms.report.wording import shown, titled
 
@@ -39,7 +40,7 @@ class Curves:
     """The series of the leading models on the main partitions, each a row of lists."""
 
     tables: RunTables
-    focus: Focus
+    focus: Judgement
 
     @cached_property
     def models(self) -> list[str]:
@@ -47,7 +48,7 @@ class Curves:
 
     @cached_property
     def partitions(self) -> list[str]:
-        return self.focus.last_partitions(MOST_PARTITIONS)
+        return last_partitions(self.focus, MOST_PARTITIONS)
 
     @cached_property
     def stops(self) -> list[Row]:
@@ -85,7 +86,7 @@ class Curves:
             f"{len(some)} of {len(every):,} {things}"
             for things, some, every in (
                 ("models", self.models, self.focus.models),
-                ("partitions", self.partitions, self.focus.partitions),
+                ("partitions", self.partitions, self.focus.roles.of),
             )
             if len(some) < len(every)
         )
@@ -140,7 +141,7 @@ def ranking_section(curves: Curves) -> Section:
         row | {"precision": row["precision"][1:2] + row["precision"][1:]} for row in curves.stops
     ]
     contacted, caught = share_axis("contacted", _CONTACTED), share_axis("tpr", _CAUGHT)
-    at_threshold = [axis("threshold", "Threshold")]
+    at_threshold = [{"field": "threshold", "type": "nominal", "title": "Threshold"}]
     false_alarms = share_axis("fpr", "Negatives flagged by mistake")
     precision = share_axis("precision", "Flagged who are positive")
     lift = axis("lift", "Times better than random")

@@ -1,9 +1,10 @@
 """The verdict on a set of classifiers, and the classic wide table."""
 
-from dataclasses import dataclass
-
 from polars import col
 
+from liftmark.transforms.common.errors import counted
+from liftmark.transforms.evaluation.judgement import Judgement, Match, against_chance
+from liftmark.transforms.evaluation.roles import Roles
 from liftmark.transforms.report.content import Figure, Grid, Heading, Headline, Row, words
 from liftmark.transforms.report.tables import RunTables
 from liftmark.transforms.report.wording import (
@@ -13,66 +14,39 @@ from liftmark.transforms.report.wording import (
     p_value,
     percent,
     shown,
-    significant,
+    threshold_text,
 )
 
 MOST_MODELS = 100
 MOST_PARTITIONS = 60
 SIGNIFICANCE = 0.05
 TOP_PERCENT = 10
-_LEAST_FLATTERING_LAST = ("training", None, "validation", "testing")
 
 
-@dataclass(frozen=True)
-class Focus:
-    """The model and the partition that a review is about."""
-
-    models: list[str]
-    """The selected model if there is one, then the others from the highest AUC down."""
-    partitions: list[str]
-    row: Row
-    """The first model's row of `evaluation`, on the partition that judges it most fairly."""
-    is_selected: bool
-
-    @property
-    def model(self) -> str:
-        return self.models[0]
-
-    @property
-    def partition(self) -> str:
-        return str(self.row["partition"])
-
-    def last_partitions(self, most: int) -> list[str]:
-        return _kept(self.partitions, [self.partition, *reversed(self.partitions)], most)
-
-
-def find_focus(tables: RunTables) -> Focus | None:
-    rows = tables.rows("evaluation")
-    if not rows:
+def judge(tables: RunTables) -> Judgement | None:
+    if not (rows := tables.rows("evaluation")):
         return None
-    fairest = max(
-        reversed(rows),
-        key=lambda row: (row["auc"] is not None, _LEAST_FLATTERING_LAST.index(row["role"])),
-    )
-    selected = {row["model"] for row in tables.rows("models", selected=True)}
-    ranked = sorted(
-        tables.rows("evaluation", partition=fairest["partition"]),
-        key=lambda row: (row["model"] not in selected, row["auc"] is None, -(row["auc"] or 0)),
-    )
     roles = {row["partition"]: row["role"] for row in rows}
-    return Focus(
-        models=list(dict.fromkeys(row["model"] for row in [*ranked, *rows])),
-        partitions=sorted(roles, key=lambda name: _LEAST_FLATTERING_LAST.index(roles[name])),
-        row=ranked[0],
-        is_selected=ranked[0]["model"] in selected,
+    return Judgement(
+        rows,
+        Roles.recorded(roles, tables.given.get("date_order")),
+        list(map(Match._make, tables.settings.get("shared_rows", ()))),
+        {row["model"] for row in tables.rows("models", selected=True)},
     )
+
+
+def last_partitions(focus: Judgement, most: int) -> list[str]:
+    """Periods are shown in their order, and roles in that of their authority."""
+    roles = focus.roles
+    names = [name for name in roles.by_authority if name not in roles.series] + list(roles.series)
+    return _kept(names, [focus.partition, *reversed(names)], most)
 
 
 def review_headline(tables: RunTables) -> Headline:
-    focus = find_focus(tables)
+    focus = judge(tables)
     if focus is None:
         return Headline()
-    grid = _wide_table(tables, focus)
+    grid = _wide_table(focus)
     if focus.row["auc"] is None:
         return Headline(
             ["These rows cannot show how well the scores rank.", focus.row["note"]], [], grid
@@ -90,8 +64,10 @@ def review_headline(tables: RunTables) -> Headline:
     best_profit = [point for point in points if point["rule"].startswith("profit")][-1:]
     verdict = [
         _main_sentence(focus),
+        _passed_over(focus),
         _what_auc_means(tables, focus.row),
         *(_what_the_top_holds(row) for row in top),
+        _on_shared_rows(focus),
         _against_the_rival(tables, focus),
         *(_what_it_earns(row) for row in best_profit),
         "These are the rows that it was trained on, which flatter it."
@@ -106,21 +82,45 @@ def review_headline(tables: RunTables) -> Headline:
     return Headline(list(filter(None, verdict)), figures, grid)
 
 
-def _main_sentence(focus: Focus) -> str:
-    row, name = focus.row, shown(focus.model)
-    where = f" on {shown(focus.partition)}" if len(focus.partitions) > 1 else ""
-    evidence = f"AUC {decimal(row['auc'])}{where}"
-    if focus.is_selected:
-        name = f"The selected model, {name},"
-    elif len(focus.models) > 1:
-        name = f"The best of {len(focus.models):,} models, {name},"
+def _main_sentence(focus: Judgement) -> str:
+    row, name, count = focus.row, shown(focus.model), len(focus.models)
+    where = f" on {shown(focus.partition)}" if len(focus.roles.of) > 1 else ""
+    if focus.model in focus.selected:
+        subject = f"The selected model, {name},"
+    elif count == 1:
+        subject = f"The model, {name},"
+    elif focus.is_best:
+        subject = f"The best of {count:,} models, {name},"
     else:
-        name = f"The model, {name},"
-    if row["auc"] < 0.5 and (row["auc_high"] or 0) < 0.5:
-        return f"{name} ranks customers the wrong way round ({evidence})."
-    if row["auc"] <= 0.5 or (row["auc_low"] is not None and row["auc_low"] <= 0.5):
-        return f"{name} is not clearly better than guessing ({evidence})."
-    return f"{name} ranks customers with {row['accuracy_band']} accuracy ({evidence})."
+        subject = f"The {count:,} models scored different rows, and none beats all the rest; {name}"
+    quality = {
+        "below": "ranks customers the wrong way round",
+        "within": "is not clearly better than guessing",
+        "above": f"ranks customers with {row['accuracy_band']} accuracy",
+    }[against_chance(row)]
+    since = ""
+    if fall := focus.decay(row):
+        change = "a decay" if fall.is_clear else "which may be a decay"
+        since = (
+            f", {change} from {decimal(fall.before['auc'])} on {shown(fall.before['partition'])}"
+        )
+    return f"{subject} {quality} (AUC {decimal(row['auc'])}{where}){since}."
+
+
+def _passed_over(focus: Judgement) -> str:
+    """Say so when the partition that should judge has no AUC."""
+    last = focus.roles.by_authority[-1]
+    return "" if last == focus.partition else f"There is no AUC on {shown(last)}."
+
+
+def _on_shared_rows(focus: Judgement) -> str:
+    match = focus.match(*focus.models[:2]) if len(focus.models) > 1 else None
+    if match is None or match.auc is None:
+        return ""
+    return (
+        f"On the {counted(match.row_count, 'row')} that {shown(match.rival)} scored too, its AUC "
+        f"is {decimal(match.auc)} against {decimal(match.rival_auc)}."
+    )
 
 
 def _what_auc_means(tables: RunTables, row: Row) -> str:
@@ -142,13 +142,14 @@ def _what_the_top_holds(gains: Row) -> str:
 def _what_it_earns(point: Row) -> str:
     if point["threshold"] is None:
         return ""
+    outcome = "earns" if point["profit"] >= 0 else "loses"
     return (
         f"Contacting the {amount(point['tp'] + point['fp'])} who score "
-        f"{significant(point['threshold'])} or more earns {amount(point['profit'])}."
+        f"{threshold_text(point['threshold'])} or more {outcome} {amount(abs(point['profit']))}."
     )
 
 
-def _against_the_rival(tables: RunTables, focus: Focus) -> str:
+def _against_the_rival(tables: RunTables, focus: Judgement) -> str:
     pair = focus.models[:2]
     tests = tables.query(
         "comparisons",
@@ -176,10 +177,11 @@ def _kept(names: list[str], first: list[str], most: int) -> list[str]:
     return [name for name in names if name in wanted]
 
 
-def _wide_table(tables: RunTables, focus: Focus) -> Grid:
-    cells = {(row["model"], row["partition"]): row for row in tables.rows("evaluation")}
+def _wide_table(focus: Judgement) -> Grid:
+    cells = focus.cells
+    leads = focus.model in focus.selected or focus.is_best
     models = _kept(list(dict.fromkeys(model for model, _ in cells)), focus.models, MOST_MODELS)
-    partitions = focus.last_partitions(MOST_PARTITIONS)
+    partitions = last_partitions(focus, MOST_PARTITIONS)
     columns = [(partition, metric) for partition in partitions for metric in ("AUC", "Gini")]
     return Grid(
         [words("Model"), *(Heading(metric, partition) for partition, metric in columns)],
@@ -187,7 +189,11 @@ def _wide_table(tables: RunTables, focus: Focus) -> Grid:
             [model, *(decimal(cells.get((model, p), {}).get(m.lower())) for p, m in columns)]
             for model in models
         ],
-        marked=models.index(focus.model) if len(models) > 1 and focus.row["auc"] else None,
+        marked=models.index(focus.model)
+        if len(models) > 1 and leads and focus.row["auc"] is not None
+        else None,
         note=excerpt(len(models), len(focus.models), "models", "evaluation")
-        or excerpt(len(partitions), len(focus.partitions), "partitions", "evaluation"),
+        or excerpt(len(partitions), len(focus.roles.of), "partitions", "evaluation")
+        or "The models scored different rows, so each pair is compared on those that it shares."
+        * bool(focus.matches),
     )

@@ -3,10 +3,12 @@
 import polars as pl
 from polars import col
 
+from liftmark.transforms.evaluation.checks import reference_name
+from liftmark.transforms.evaluation.judgement import Judgement
 from liftmark.transforms.report import charts
 from liftmark.transforms.report.content import Grid, Heading, Panel, Row, Section, section, words
 from liftmark.transforms.report.curves import Curves, ranking_section, rule_title, slider_panel
-from liftmark.transforms.report.review import SIGNIFICANCE, Focus, find_focus
+from liftmark.transforms.report.review import SIGNIFICANCE, judge
 from liftmark.transforms.report.tables import RunTables
 from liftmark.transforms.report.wording import (
     NO_VALUE,
@@ -16,7 +18,7 @@ from liftmark.transforms.report.wording import (
     p_value,
     percent,
     shown,
-    significant,
+    threshold_text,
     titled,
 )
 
@@ -27,7 +29,7 @@ MOST_SEGMENTS = 20
 
 
 def review_sections(tables: RunTables) -> list[Section]:
-    focus = find_focus(tables)
+    focus = judge(tables)
     if focus is None:
         return []
     curves = Curves(tables, focus)
@@ -39,12 +41,12 @@ def review_sections(tables: RunTables) -> list[Section]:
 
 
 def evidence_section(tables: RunTables) -> Section:
-    focus = find_focus(tables)
+    focus = judge(tables)
     panels = [panel(tables, focus) for panel in (_intervals, _comparisons, _all_metrics) if focus]
     return section("Evidence", *panels, _stability(tables))
 
 
-def _operating_points(tables: RunTables, focus: Focus) -> Panel | None:
+def _operating_points(tables: RunTables, focus: Judgement) -> Panel | None:
     points = tables.query(
         "operating_points", lambda rows: rows.filter(model=focus.model, partition=focus.partition)
     )
@@ -55,7 +57,7 @@ def _operating_points(tables: RunTables, focus: Focus) -> Panel | None:
     rows = [
         [
             rule_title(point["rule"]),
-            "none" if point["threshold"] is None else significant(point["threshold"]),
+            threshold_text(point["threshold"]),
             amount(point["tp"] + point["fp"]),
             percent(point["tpr"], 1),
             percent(point["precision"], 1),
@@ -76,11 +78,11 @@ def _operating_points(tables: RunTables, focus: Focus) -> Panel | None:
     )
 
 
-def _intervals(tables: RunTables, focus: Focus) -> Panel | None:
+def _intervals(tables: RunTables, focus: Judgement) -> Panel | None:
     rows = [r for r in tables.rows("evaluation", partition=focus.partition) if r["auc"] is not None]
     if len(rows) < 2:
         return None
-    best = sorted(rows, key=lambda row: -row["auc"])[:MOST_INTERVALS]
+    best = sorted(rows, key=lambda row: focus.models.index(row["model"]))[:MOST_INTERVALS]
     return Panel(
         f"AUC on {focus.partition}",
         "The bar is the 95% interval: where the AUC would likely fall with many more customers.",
@@ -89,7 +91,7 @@ def _intervals(tables: RunTables, focus: Focus) -> Panel | None:
     )
 
 
-def _comparisons(tables: RunTables, focus: Focus) -> Panel | None:
+def _comparisons(tables: RunTables, focus: Judgement) -> Panel | None:
     tests = tables.query(
         "comparisons",
         lambda pairs: (
@@ -127,7 +129,7 @@ def _conclusion(test: Row) -> str:
     return "Yes" if test["lead"] > 0 else "No, it is worse"
 
 
-def _all_metrics(tables: RunTables, focus: Focus) -> Panel:
+def _all_metrics(tables: RunTables, focus: Judgement) -> Panel:
     """Every number in `evaluation`, so that a new metric appears here by itself."""
     rows = every = tables.rows("evaluation")
     if len(every) > MOST_ROWS:
@@ -156,7 +158,7 @@ def _all_metrics(tables: RunTables, focus: Focus) -> Panel:
     )
 
 
-def _segments(tables: RunTables, focus: Focus) -> list[Panel]:
+def _segments(tables: RunTables, focus: Judgement) -> list[Panel]:
     """The largest segments of each column, since a small one's AUC is mostly noise."""
     size_rank = col.row_count.rank("ordinal", descending=True).over("segment_by")
     segments = tables.query(
@@ -200,7 +202,7 @@ def _stability(tables: RunTables) -> Panel | None:
         [
             shift["model"],
             shift["partition"],
-            "last good run" if shift["reference_run_id"] else shift["reference_partition"],
+            reference_name(shift),
             decimal(shift["psi"]),
             shift["shift"] or NO_VALUE,
         ]

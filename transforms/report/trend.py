@@ -9,7 +9,7 @@ from polars import col
 from liftmark.transforms.report import charts
 from liftmark.transforms.report.content import Panel, Section, section
 from liftmark.transforms.report.recommenders import BASELINE, full_lists
-from liftmark.transforms.report.review import find_focus
+from liftmark.transforms.report.review import judge
 from liftmark.transforms.report.tables import History, RunTables
 from liftmark.transforms.report.wording import shown
 
@@ -23,7 +23,7 @@ def trend_section(tables: RunTables, history: History) -> Section:
 
 
 def _trend(tables: RunTables, history: History) -> Panel | None:
-    if focus := find_focus(tables):
+    if focus := judge(tables):
         models = focus.models[: len(charts.COLOURS)]
         rows = history("evaluation").filter(col.model.is_in(models), partition=focus.partition)
         return _panel(

@@ -166,7 +166,7 @@ STABILITY = Table(
     columns={
         **MODEL,
         **PARTITION,
-        "reference": Column(TEXT, "What it is compared with: partition or previous_run."),
+        "reference": Column(TEXT, "What it is set against: partition, previous_run or first_run."),
         "reference_partition": Column(TEXT, "The partition that it is compared with."),
         "reference_run_id": Column(TEXT, "The run of that partition, if earlier.", nullable=True),
         "psi": Column(NUMBER, "The population stability index of the scores.", nullable=True),
@@ -179,6 +179,7 @@ SCORE_DISTRIBUTION = Table(
     "score_distribution",
     grain="model, partition and tenth of the scores, for later runs to compare with",
     key=("model", "partition", "bin"),
+    in_history=True,
     optional=False,
     columns={
         **MODEL,

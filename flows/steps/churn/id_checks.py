@@ -8,8 +8,9 @@ import polars as pl
 from liftmark.flows.runtime.run import Run
 from liftmark.transforms.common.errors import counted, listing
 from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.partitions import USUAL_NAMES
 from liftmark.transforms.evaluation.id_hashes import may_repeat_ids
-from liftmark.transforms.evaluation.roles import USUAL_NAMES, Roles
+from liftmark.transforms.evaluation.roles import Roles
 from liftmark.transforms.evaluation.rows import Block, Scored
 
 EXAMPLES = 3

@@ -1,7 +1,7 @@
 """Reading labelled rows: the label, the partition, the weight and the segments."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -9,10 +9,11 @@ import polars as pl
 from liftmark.config.review import LabelSettings, ReviewSettings
 from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.runtime.run import Run
-from liftmark.transforms.common.errors import counted, listing
+from liftmark.transforms.common.errors import InputError, counted, listing
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.partitions import ONLY_PARTITION
 from liftmark.transforms.common.text import canonical_spellings
+from liftmark.transforms.common.time import spelled_time
 from liftmark.transforms.evaluation.labels import (
     Labels,
     are_conventional,
@@ -21,6 +22,7 @@ from liftmark.transforms.evaluation.labels import (
 )
 from liftmark.transforms.evaluation.rows import MOST_PARTITIONS, MOST_SEGMENTS
 from liftmark.transforms.parsing.fields import Field
+from liftmark.transforms.parsing.ordering import name_order
 
 MOST_LABELS = 100
 
@@ -83,13 +85,43 @@ def with_classes(batch: pl.DataFrame, labels: Labels) -> pl.DataFrame:
     return batch.with_columns(is_positive=labels.is_positive(batch["label"]))
 
 
+def until_as_of(
+    run: Run[Any], dataset: Dataset, fields: Mapping[str, Field], batches: Iterable[pl.DataFrame]
+) -> Iterator[pl.DataFrame]:
+    """Leave out the partitions that are dates after --as-of."""
+    later = []
+    if (as_of := run.settings.as_of) and "partition" in fields:
+        names = dataset.categories(fields["partition"].column, MOST_PARTITIONS, "--partition")
+        order = name_order(names, run.settings.date_order).settled(needs_dates=True)
+        later = [name for name in order.periods if order.starts.get(name, as_of) > as_of]
+        if later and len(later) == len(names):
+            raise InputError(
+                f"Every row is after --as-of {spelled_time(as_of)}: "
+                f"the first partition is '{later[0]}'."
+            )
+    ignored = 0
+    for batch in batches:
+        if later:
+            is_later = batch["partition"].is_in(later).fill_null(False)
+            dataset.leave_out(batch["row_number"].filter(is_later))
+            ignored, batch = ignored + int(is_later.sum()), batch.filter(~is_later)
+        yield batch
+    if ignored:
+        message = (
+            f"Ignored {counted(ignored, 'row')} of {listing(later)}, "
+            f"after --as-of {spelled_time(as_of)}."
+        )
+        if (finding := Finding("after_as_of", "info", message)) not in run.findings:
+            run.findings.append(finding)
+
+
 def labelled_batches(
     run: Run[Any], dataset: Dataset, labels: Labels, fields: Mapping[str, Field], rows: int
 ) -> Iterator[pl.DataFrame]:
     """The rows that have a class, a partition and a weight. The rest are counted and reported."""
     required = [name for name in ("label", "partition", "weight") if name in fields]
     neither: dict[str, int] = {}
-    for read in dataset.batches(fields, rows, required):
+    for read in until_as_of(run, dataset, fields, dataset.batches(fields, rows, required)):
         batch = with_classes(read, labels)
         if batch["is_positive"].has_nulls():
             left_out = batch.filter(pl.col.is_positive.is_null())

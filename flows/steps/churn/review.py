@@ -3,17 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 from polars import col
 
 from liftmark.config.review import ReviewSettings
 from liftmark.flows.runtime.run import Run, step
+from liftmark.flows.steps.churn.id_checks import id_findings
 from liftmark.transforms.evaluation import operating_points, stability
 from liftmark.transforms.evaluation.baseline import Baseline
 from liftmark.transforms.evaluation.checks import review_findings
-from liftmark.transforms.evaluation.comparisons import comparisons
+from liftmark.transforms.evaluation.comparisons import comparisons, matches
 from liftmark.transforms.evaluation.confusion import (
     confusion_points,
     counts_at,
@@ -22,13 +23,18 @@ from liftmark.transforms.evaluation.confusion import (
 )
 from liftmark.transforms.evaluation.gains import bin_parts, calibration, gain_cuts, gains
 from liftmark.transforms.evaluation.gates import GATES, Evidence, Gate, gate_findings
+from liftmark.transforms.evaluation.judgement import Judgement
 from liftmark.transforms.evaluation.metrics import measured
 from liftmark.transforms.evaluation.rankings import rankings
-from liftmark.transforms.evaluation.repeated_ids import id_findings
 from liftmark.transforms.evaluation.roles import Roles, partition_roles
 from liftmark.transforms.evaluation.rows import Scored, View
 from liftmark.transforms.evaluation.sweep import Extract, Sweep, sweep
 from liftmark.transforms.tables import evaluation as tables
+
+if TYPE_CHECKING:
+    from liftmark.config.evaluate import EvaluateSettings
+    from liftmark.config.score import ScoreSettings
+    from liftmark.config.train import TrainSettings
 
 TABLES = tables.TABLES
 
@@ -61,20 +67,23 @@ def review(
     models = sweep_models(run, scored)
     with_rows = pl.concat(model.swept.summary for model in models).filter(col.row_count > 0)
     roles = roles_of(run.settings, with_rows.unique("group").sort("group")["partition"].to_list())
+    run.latest_time = run.latest_time or max(roles.order.starts.values(), default=None)
     evaluation = write_evaluation(run, models, roles)
+    selected = judged if judged and thresholds is not None else ()
+    judgement = Judgement(evaluation.to_dicts(), roles, selected=selected)
     write_curves(run, scored, models)
     if run.wants(tables.OPERATING_POINTS):
         write_operating_points(run, scored, models, roles, thresholds)
-    baseline = _baseline(run, scored)
-    shifts = write_stability(run, scored, models, roles, baseline)
+    baselines = _baselines(run, scored)
+    shifts = write_stability(run, scored, models, roles, baselines)
     if _compares(run, scored):
-        write_comparisons(run, scored, models, roles)
+        write_comparisons(run, scored, models, judgement)
     if run.wants(tables.RANKINGS):
         write_rankings(run, scored, models)
     run.shards.store.release(k for m in models for one in m.swept.places for k in one.kept)
     if run.settings.segment and run.wants(tables.EVALUATION_BY_SEGMENT):
         write_segments(run, scored)
-    check(run, scored, Evidence(evaluation, shifts, baseline, roles), judged or scored.models)
+    check(run, scored, Evidence(judgement, shifts, baselines), judged or scored.models)
 
 
 def choose_thresholds(run: Run[Any], scored: Scored, chosen_on: str) -> pl.DataFrame:
@@ -87,12 +96,15 @@ def choose_thresholds(run: Run[Any], scored: Scored, chosen_on: str) -> pl.DataF
     )
 
 
-def roles_of(settings: ReviewSettings, partitions: Sequence[str]) -> Roles:
+def roles_of(
+    settings: "EvaluateSettings | TrainSettings | ScoreSettings", partitions: Sequence[str]
+) -> Roles:
     return partition_roles(
         partitions,
         settings.training_partition,
         settings.validation_partition,
         settings.testing_partition,
+        settings.date_order,
     )
 
 
@@ -173,17 +185,16 @@ def write_stability(
     scored: Scored,
     models: Sequence[SweptModel],
     roles: Roles,
-    baseline: Baseline | None,
+    baselines: Sequence[Baseline],
 ) -> pl.DataFrame:
     bins = [model.named(calibration(model.swept.extracted("bins"))) for model in models]
     run.write(tables.CALIBRATION, pl.concat(bins))
     run.write(tables.SCORE_DISTRIBUTION, pl.concat(bins))
 
     def shifts_of(model: SweptModel, its_bins: pl.DataFrame) -> pl.DataFrame:
-        earlier = None
-        if baseline:
-            earlier = baseline.distribution.filter(model=model.name), baseline.roles
-        asked = stability.reference_bins(its_bins, earlier, model.swept.summary, roles)
+        asked = stability.reference_bins(
+            model.name, its_bins, baselines, model.swept.summary, roles
+        )
         counted = _counts_at(run, scored, model, asked)
         return model.named(stability.stability(counted, model.swept.summary))
 
@@ -194,11 +205,13 @@ def write_stability(
 
 @step("Compare the models")
 def write_comparisons(
-    run: Run[Any], scored: Scored, models: Sequence[SweptModel], roles: Roles
+    run: Run[Any], scored: Scored, models: Sequence[SweptModel], judgement: Judgement
 ) -> None:
     sweeps = [model.swept for model in models]
     tests = comparisons(run.shards, scored, sweeps, frequencies=run.settings.frequency_weights)
-    run.write(tables.COMPARISONS, tests.filter(col.partition.is_in(list(roles.of))))
+    run.write(tables.COMPARISONS, tests.filter(col.partition.is_in(list(judgement.roles.of))))
+    if uneven := matches(tests, judgement):
+        run.decisions["shared_rows"] = uneven
 
 
 @step("Rank the rows")
@@ -231,19 +244,26 @@ def check(run: Run[Any], scored: Scored, evidence: Evidence, judged: Sequence[st
     for name in GATES:
         if (limit := getattr(run.settings, name)) is not None:
             run.findings.extend(gate_findings(Gate(name, limit), evidence, judged))
-    run.findings.extend(review_findings(evidence.evaluation, evidence.stability))
-    run.findings.extend(id_findings(run.shards, scored, evidence.roles))
+    run.findings.extend(review_findings(evidence.judgement, evidence.stability))
+    run.findings.extend(id_findings(run, scored, evidence.judgement.roles))
 
 
-def _baseline(run: Run[Any], scored: Scored) -> Baseline | None:
-    evaluation, distribution = map(run.previous, (tables.EVALUATION, tables.SCORE_DISTRIBUTION))
-    if evaluation is None or distribution is None:
-        return None
-    return Baseline.of(evaluation, distribution, scored.models)
+def _baselines(run: Run[Any], scored: Scored) -> list[Baseline]:
+    found: dict[str, Baseline] = {}
+    for reference, read in (("previous_run", run.previous), ("first_run", run.anchor)):
+        evaluation, bins = read(tables.EVALUATION), read(tables.SCORE_DISTRIBUTION)
+        if evaluation is not None and bins is not None:
+            baseline = Baseline.of(
+                reference, evaluation, bins, scored.models, run.settings.date_order
+            )
+            found.setdefault(evaluation["run_id"][0], baseline)
+    return list(found.values())
 
 
 def _compares(run: Run[Any], scored: Scored) -> bool:
-    return len(scored.models) > 1 and run.wants(tables.COMPARISONS)
+    """Models that scored different rows can be ranked only by comparing them."""
+    is_needed = len(set(scored.blank_marks)) > 1
+    return is_needed or (len(scored.models) > 1 and run.wants(tables.COMPARISONS))
 
 
 def _sweep(

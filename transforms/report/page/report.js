@@ -78,7 +78,7 @@ function slider(element, { series, rule, threshold }) {
   function show() {
     const stop = stops[range.value];
     if (!stop) return outcome.replaceChildren("This model scored no rows of this partition.");
-    reading.value = stop.threshold === null ? "above all" : Number(stop.threshold.toPrecision(6));
+    reading.value = stop.threshold === null ? "above all" : stop.threshold; // Rounded, it flags others.
     range.setAttribute("aria-valuetext", reading.value);
     for (const button of presets.querySelectorAll("button")) {
       button.setAttribute("aria-pressed", Number(button.value) === height(stop));
