@@ -1,11 +1,10 @@
 """Settings of `recommend`."""
 
-from datetime import datetime
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
-from liftmark.config.base import Names, Settings, Several
+from liftmark.config.base import Moment, Names, Settings, Several, Share
 from liftmark.config.job import JobSettings
 from liftmark.config.reading import Sources
 from liftmark.config.similar import CatalogSettings, NeighborSettings, SimilaritySettings
@@ -79,8 +78,8 @@ class HoldoutSettings(Settings):
         description="Hold out the latest pairs (time), a share of each user's (share), each "
         "user's last (last), or nothing (none). Default: time with --time, else share.",
     )
-    test_share: float = Field(0.2, gt=0, lt=1, description="The share of pairs to hold out.")
-    test_from: datetime | None = Field(
+    test_share: Share = Field(0.2, gt=0, lt=1, description="The share of pairs to hold out.")
+    test_from: Moment | None = Field(
         None, description="Hold out the pairs first seen at or after this time, in UTC."
     )
     seed: int = Field(0, ge=0, lt=1 << 32, description="Another seed holds out other pairs.")
@@ -184,6 +183,10 @@ class RecommendSettings(
     @property
     def weights_for_scoring(self) -> Weights:
         return self.scoring_weights or ("decayed" if self.half_life else "binary")
+
+    @property
+    def uses_values(self) -> bool:
+        return super().uses_values or self.weights_for_scoring != "binary"
 
     def _default_weights(self) -> Weights:
         return "values" if self.rating else "binary"

@@ -136,6 +136,14 @@ class NeighborSettings(WorkSettings, SimilaritySettings, InteractionSettings):
     def weights_for_similarity(self) -> Weights:
         return self.similarity_weights or self._default_weights()
 
+    @property
+    def uses_values(self) -> bool:
+        return self.weights_for_similarity != "binary"
+
+    @property
+    def splits_in_time(self) -> bool:
+        return False
+
     def _default_weights(self) -> Weights:
         return "decayed" if self.half_life else "values" if self.rating else "binary"
 

@@ -8,16 +8,10 @@ import numpy as np
 import polars as pl
 
 from liftmark.config.recommend import RecommendSettings
-from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.runtime.run import Run, step
 from liftmark.flows.steps.recommend.holding_out import describe_test, hold_out
-from liftmark.flows.steps.recommend.interactions import (
-    capped,
-    interaction_fields,
-    merging_of,
-    read_interactions,
-)
-from liftmark.flows.steps.recommend.item_lists import read_allows
+from liftmark.flows.steps.recommend.interactions import capped, collect_pairs
+from liftmark.flows.steps.recommend.item_lists import check_allowed_count, read_item_filter
 from liftmark.flows.steps.recommend.item_names import find_item_names, read_item_names
 from liftmark.flows.steps.recommend.method_choice import MethodSelection
 from liftmark.flows.steps.recommend.neighbors import (
@@ -35,7 +29,8 @@ from liftmark.flows.steps.recommend.ratings import (
 )
 from liftmark.transforms.common.errors import counted
 from liftmark.transforms.common.findings import Finding
-from liftmark.transforms.recommend.evaluator import Allows
+from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.recommend.collecting import Merging
 from liftmark.transforms.recommend.interactions import Interactions
 from liftmark.transforms.recommend.lists import ListRules
 from liftmark.transforms.recommend.methods import POPULAR
@@ -58,7 +53,8 @@ def steps(run: RecommendRun) -> None:
     name_columns, requested = find_item_names(run, dataset), requested_pairs(run)
     data = collect_pairs(run, dataset)
     test = collect_pairs(run, run.load(settings.test, "test")) if settings.test else None
-    names, allows = read_item_names(run, name_columns, data.items), read_allows(run, data)
+    names = read_item_names(run, name_columns, data.items)
+    allows = read_item_filter(run, data.items)
     whole = Training(data, _policy(run, data), run.shards)
     learned = capped(data, settings, run.findings)
     # Similar users that come with a selected method cost no more than that method did.
@@ -75,31 +71,16 @@ def steps(run: RecommendRun) -> None:
     run.decisions["method"] = str(selection.selected)
     if settings.rating:
         tasks = {tables.TESTING: (training.data, _unseen(held, training.data))} if held else {}
-        write_ratings(run, tasks | ({} if requested is None else {REQUESTED: (data, requested)}))
+        write_ratings(
+            run, tasks | ({} if requested is None else {REQUESTED: (data, requested)}), allows
+        )
     training, held = whole, None  # Frees the split.
 
-    describe_interactions(run, data, names)
-    write_lists(run, whole, selection.selected, allows, names)
+    allowed = allows(data.items)
+    check_allowed_count(run, describe_interactions(run, data, names, allowed))
+    write_lists(run, whole, selection.selected, allowed, names)
     for of in _published_sides(run, selection.selected):
-        write_similarity(run, SIMILARITY[of], of, learned, names)
-
-
-@step("Collect the pairs")
-def collect_pairs(run: RecommendRun, dataset: Dataset) -> Interactions:
-    settings = run.settings
-    counts_rows = {settings.weights_for_similarity, settings.weights_for_scoring} != {"binary"}
-    is_test = dataset.account.role == "test"
-    fields = interaction_fields(dataset, settings, splits=not is_test, is_test=is_test)
-    keeps_rows = settings.splits_in_time and not is_test
-    return read_interactions(
-        dataset,
-        fields,
-        settings,
-        run.shards,
-        run.findings,
-        counts_rows=counts_rows,
-        keeps_rows=keeps_rows,
-    )
+        write_similarity(run, SIMILARITY[of], of, learned, names, allowed)
 
 
 def _sides(
@@ -107,7 +88,7 @@ def _sides(
 ) -> tuple[Training, Interactions | None, Splitter]:
     """What to train on, what to test on, and how to split the former again."""
     settings = run.settings
-    merging = merging_of(settings, keeps_rows=True)
+    merging = Merging(bool(settings.rating), settings.half_life, keeps_rows=True)
     splitter = Splitter(settings.split_rule, settings.test_share, settings.seed, merging)
     if test:
         describe_test(run, whole.data, test)
@@ -134,12 +115,11 @@ def _policy(run: RecommendRun, data: Interactions) -> Policy:
 
 @step("Make the lists")
 def write_lists(
-    run: RecommendRun, whole: Training, recipe: Recipe, allows: Allows, names: pl.Series | None
+    run: RecommendRun, whole: Training, recipe: Recipe, allowed: Array, names: pl.Series | None
 ) -> None:
     settings, table = run.settings, tables.RECOMMENDATIONS
     if names is not None:
         table = table.with_columns(tables.ITEM_NAME | tables.BECAUSE_NAMES)
-    allowed = allows(whole.data.items)
     rules = ListRules.of(whole, settings.top, settings.fallback, allowed, settings.repeats)
     pieces = recommendations(whole, recipe, rules, names, settings.max_work)
     counts = np.zeros(2, np.int64)

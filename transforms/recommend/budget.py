@@ -1,9 +1,11 @@
 """Which recipes a run can afford, judged before any is fitted."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
+from liftmark.transforms.recommend.parameters import Side
 from liftmark.transforms.recommend.recipes import Recipe
-from liftmark.transforms.recommend.similarity import heaviest
+from liftmark.transforms.recommend.similarity import heaviest, limit_text, work_limit
 from liftmark.transforms.recommend.training import Training
 
 
@@ -24,13 +26,14 @@ class Budget:
                 f"{self.whole.shards.memory / 1e9:.2g} GB for it",
                 "Raise --memory, lower --neighbors or choose another --method.",
             )
-        limit = min(self.max_work, most_for_fit or self.max_work)
-        if (steps := self._fit_steps(recipe)) > limit:
-            cause = heaviest(self.whole.learned, max(costs).compares)
-            return (
-                f"takes about {steps:.2g} steps, and the limit is {limit:g}",
-                f"{cause}, choose another --method, or raise --max-work.",
-            )
+        for cost in sorted(costs, reverse=True):
+            limit = min(self._limits[cost.compares], most_for_fit or self.max_work)
+            if cost.steps > limit:
+                cause = heaviest(self.whole.learned, cost.compares)
+                return (
+                    f"takes about {cost.steps:.2g} steps, and {limit_text(limit, self.max_work)}",
+                    f"{cause}, choose another --method, or raise --max-work.",
+                )
         if (steps := sum(cost.scoring_steps for cost in costs)) > self.max_work:
             return (
                 f"takes about {steps:.2g} steps to score all users, "
@@ -38,6 +41,11 @@ class Budget:
                 "Lower --neighbors, choose another --method, or raise --max-work.",
             )
         return None
+
+    @cached_property
+    def _limits(self) -> dict[Side, float]:
+        sides: tuple[Side, ...] = ("items", "users")
+        return {of: work_limit(self.whole.learned.pairs, of, self.max_work) for of in sides}
 
     def _fit_steps(self, recipe: Recipe) -> float:
         return max((self.whole.cost(part).steps for part in recipe.parts), default=0)

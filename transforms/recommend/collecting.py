@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,11 @@ from liftmark.transforms.common.errors import InputError
 from liftmark.transforms.common.ids import IdEncoder
 from liftmark.transforms.common.kernels import Array, kernel
 from liftmark.transforms.common.shards import Handle, Shards
+from liftmark.transforms.common.time import MICROSECOND
 from liftmark.transforms.recommend.grouping import Load, grouped, inverse, renumbered
 from liftmark.transforms.recommend.interactions import Interactions
 from liftmark.transforms.recommend.matrix import Matrix
 
-DAY = 86_400e6
 LARGEST_VALUE = 1e50
 _CANCELLED = 1e-14
 """What rounding can leave of a total that is 0 on paper, as a share of the amounts."""
@@ -29,6 +30,8 @@ class Merging:
     half_life: float | None = None
     keeps_rows: bool = False
     """Whether the pairs will be needed as they stood at some earlier time."""
+    as_of: int | None = None
+    """The microsecond that ages count from, if not that of the latest row."""
 
 
 class Collected(NamedTuple):
@@ -105,19 +108,25 @@ def merged(given: Interactions, merging: Merging) -> Collected:
     if keeps_rows := merging.keeps_rows and len(values) and len(times):
         rows = replace(rows, starts=rows.starts.copy(), columns=rows.columns.copy())
         values, times = values.copy(), times.copy()
-    recency = np.empty(0)
-    if merging.half_life and len(times):
-        recency = np.exp2((times - times.max()) / (merging.half_life * DAY))
+    # Past one microsecond, a shorter half-life changes no order.
+    half_life = max((merging.half_life or 0) * (timedelta(days=1) / MICROSECOND), 1.0)
+    ages = np.empty(len(times) if merging.half_life else 0)
+    now = float(times.max(initial=-np.inf) if merging.as_of is None else merging.as_of)
+    returns = 0 if merging.is_rating else np.count_nonzero(values < 0)
+    returned = np.zeros(len(rows.starts) if returns else 1, np.int64), np.empty(returns, np.uint32)
+    cancelled = 0
     if len(values) or len(times):
-        cancelled = _merge(rows.starts, rows.columns, values, times, recency, merging.is_rating)
+        columns = rows.starts, rows.columns, values, times, ages
+        cancelled = _merge(*columns, returned, now, half_life, merging.is_rating)
     else:
-        cancelled = 0
         _drop_repeats(rows.starts, rows.columns)
-    kept_values, kept_times, kept_recency = (
-        array[: rows.size] if len(array) else None for array in (values, times, recency)
+    totals, first_times, pair_ages = (
+        array[: rows.size] if len(array) else None for array in (values, times, ages)
     )
-    pairs = Matrix(rows.starts, rows.columns[: rows.size], kept_values, rows.width)
-    data = replace(given, pairs=pairs, times=kept_times, recency=kept_recency)
+    pairs = Matrix(rows.starts, rows.columns[: rows.size], totals, rows.width)
+    data = replace(given, pairs=pairs, times=first_times, ages=pair_ages)
+    if count := returned[0][-1]:
+        data = replace(data, returned=Matrix(returned[0], returned[1][:count], None, rows.width))
     if keeps_rows and (pairs.size < given.pairs.size or merging.half_life):
         data = replace(data, rows=given)
     return Collected(data, cancelled)
@@ -146,10 +155,19 @@ def _plus(total: tuple[float, float], amount: float) -> tuple[float, float]:
 
 @kernel
 def _merge(
-    starts: Array, items: Array, values: Array, times: Array, recency: Array, is_rating: bool
+    starts: Array,
+    items: Array,
+    values: Array,
+    times: Array,
+    ages: Array,
+    returned: tuple[Array, Array],
+    now: float,
+    half_life: float,
+    is_rating: bool,
 ) -> int:
-    """Make each run of one item a single entry, in place. Gives the number of cancelled pairs."""
-    kept = first = cancelled = 0
+    """Make each run of one item a single entry, in place. Gives the number of cancelled pairs,
+    and fills `returned` with the starts and the items of those that had a negative row."""
+    size = first = cancelled = returns = 0
     for user in range(len(starts) - 1):
         while first < starts[user + 1]:
             last = first + 1
@@ -157,29 +175,36 @@ def _merge(
                 last += 1
             earliest, latest = np.inf, -np.inf
             for row in range(first, last if len(times) else first):
-                latest = max(latest, times[row])
                 if is_rating or not len(values) or values[row] > 0:
-                    earliest = min(earliest, times[row])
+                    earliest, latest = min(earliest, times[row]), max(latest, times[row])
             total = gained = left = (0.0, 0.0)
-            standing = 0
+            standing, has_return = 0, False
             for row in range(first, last):
                 if is_rating and len(times) and times[row] < latest:
                     continue
                 value = values[row] if len(values) else 1.0
                 gain = 1.0 if is_rating else max(value, 0.0)
                 total, gained, standing = _plus(total, value), _plus(gained, gain), standing + 1
-                left = _plus(left, gain * recency[row] if len(recency) else 0.0)
+                has_return |= value < 0
+                if len(ages) and gain:
+                    left = _plus(left, gain * np.exp2((times[row] - latest) / half_life))
             if is_rating or total[0] + total[1] > _CANCELLED * (gained[0] + gained[1]):
-                items[kept] = items[first]
+                items[size] = items[first]
                 if len(values):
-                    values[kept] = (total[0] + total[1]) / (standing if is_rating else 1)
+                    values[size] = (total[0] + total[1]) / (standing if is_rating else 1)
                 if len(times):
-                    times[kept] = earliest
-                if len(recency):
-                    recency[kept] = (left[0] + left[1]) / (gained[0] + gained[1])
-                kept += 1
+                    times[size] = earliest
+                if len(ages):
+                    share = (left[0] + left[1]) / (gained[0] + gained[1])
+                    ages[size] = (now - latest) / half_life - np.log2(share)
+                size += 1
             else:
                 cancelled += 1
+                if has_return:
+                    returned[1][returns] = items[first]
+                    returns += 1
             first = last
-        starts[user + 1] = kept
+        starts[user + 1] = size
+        if len(returned[1]):
+            returned[0][user + 1] = returns
     return cancelled

@@ -1,15 +1,15 @@
 """Judging recipes by the held-out pairs that their lists find."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from liftmark.transforms.common.kernels import Array
-from liftmark.transforms.recommend.grouping import starts_of
 from liftmark.transforms.recommend.interactions import Interactions, positions
+from liftmark.transforms.recommend.item_filter import ItemFilter
 from liftmark.transforms.recommend.lists import ListRules
 from liftmark.transforms.recommend.matrix import Matrix
 from liftmark.transforms.recommend.metrics import METRICS, Hits, ndcg
@@ -19,8 +19,6 @@ from liftmark.transforms.recommend.training import Training
 CUTOFFS = (5, 10)
 """Lists are judged at these lengths too, if they are longer."""
 
-Allows = Callable[[pl.Series], Array]
-"""Whether each of some item ids may be recommended."""
 Sample = Callable[[pl.Series], Array]
 
 
@@ -37,7 +35,7 @@ class Holdout(NamedTuple):
 
 
 def holdouts(
-    training: Training, held: Interactions, allows: Allows, sample: Sample
+    training: Training, held: Interactions, allows: ItemFilter, sample: Sample
 ) -> tuple[Holdout, Holdout]:
     """The users who have a history, and those who are new."""
     data, liked = training.data, held.liked(training.policy.liked_from)
@@ -89,16 +87,7 @@ class Evaluator:
         return self._rows(recipe, self.lists(recipe), self.holdout)
 
     def new_user_rows(self, recipe: Recipe, holdout: Holdout) -> Iterator[dict[str, Any]]:
-        """With no history, every method falls back to the same popular items."""
-        head = self.rules.popular[
-            : self.rules.top if self.rules.fallback or not recipe.parts else 0
-        ]
-        count = len(holdout.users)
-        lists = replace(
-            holdout.findable,
-            starts=starts_of(np.full(count, len(head))),
-            columns=np.tile(head, count),
-        )
+        lists = self.rules.for_new_users(holdout.users, is_baseline=not recipe.parts)
         return self._rows(recipe, lists, holdout)
 
     def _rows(self, recipe: Recipe, lists: Matrix, holdout: Holdout) -> Iterator[dict[str, Any]]:

@@ -8,7 +8,10 @@ import polars as pl
 
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.recommend.matrix import Matrix
-from liftmark.transforms.recommend.parameters import Weights
+from liftmark.transforms.recommend.parameters import Side, Weights
+
+EXACT_HALF_LIVES = 150
+"""Decay slows from here on, so that a product of four weights is still a float."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,33 +23,54 @@ class Interactions:
     """Users by items, each row sorted. The values are the totals or the ratings."""
     times: Array | None = None
     """When each pair was first seen, in microseconds."""
-    recency: Array | None = None
-    """The share of each pair's value that decay has left."""
+    ages: Array | None = None
+    """How many half-lives old each pair is. Its weight itself could round to 0."""
+    returned: Matrix | None = None
+    """The pairs that returns cancelled. They vouch for nothing, and are not offered back."""
     rows: "Interactions | None" = None
     """The rows that were merged into the pairs, one entry each, where a split needs them."""
 
-    def weighted(self, weights: Weights) -> Matrix:
+    @property
+    def seen(self) -> Matrix:
+        """What each user has or sent back."""
+        return self.pairs.beside(self.returned) if self.returned else self.weighted("binary")
+
+    def weighted(self, weights: Weights, of: Side = "users") -> Matrix:
+        """`of` says whose vectors the weights will make up."""
         if weights == "binary":
             return self.pairs.with_values(None)
-        if weights == "values" or self.recency is None:
+        if weights == "values" or self.ages is None:
             return self.pairs
-        return self.pairs.with_values(self.pairs.weights() * self.recency)
+        return self.pairs.with_values(self.pairs.weights() * self.decay(of))
+
+    def decay(self, of: Side) -> Array:
+        """0.5 to the power of each pair's age, in two factors that both stay far from 0: the age
+        of the newest pair of its user or item, and how much older it is than that."""
+        ages = np.asarray(self.ages)
+        if ages.max(initial=0) <= EXACT_HALF_LIVES:
+            return np.asarray(np.exp2(-ages))
+        owners = self.pairs.entry_rows() if of == "users" else self.pairs.columns
+        newest = np.full(len(getattr(self, of)), np.inf)
+        np.minimum.at(newest, owners, ages)
+        return np.asarray(_halved(newest[owners]) * _halved(ages - newest[owners]))
 
     def where(self, keep: Array) -> Self:
         """Some of the pairs. Users and items keep their numbers."""
         if keep.all():
             return self
-        times, recency = (None if a is None else a[keep] for a in (self.times, self.recency))
-        return replace(self, pairs=self.pairs.where(keep), times=times, recency=recency, rows=None)
+        times, ages = (None if a is None else a[keep] for a in (self.times, self.ages))
+        return replace(self, pairs=self.pairs.where(keep), times=times, ages=ages, rows=None)
 
     def of_users(self, keep: Array) -> Self:
         rows = self.rows and self.rows.of_users(keep)
         return replace(self.where(self.pairs.per_entry(keep)), rows=rows)
 
     def is_in(self, other: "Interactions") -> Array:
-        """Whether the other has each of these pairs, by their ids."""
+        """Whether the other has seen each of these pairs, by their ids."""
         users, items = positions(self.users, other.users), positions(self.items, other.items)
-        return other.pairs.find(self.pairs.per_entry(users), items[self.pairs.columns]) >= 0
+        wanted = self.pairs.per_entry(users), items[self.pairs.columns]
+        found = [one.find(*wanted) >= 0 for one in (other.pairs, other.returned) if one]
+        return np.asarray(np.any(found, axis=0))
 
     def liked(self, liked_from: float | None) -> Self:
         return self if liked_from is None else self.where(self.pairs.weights() >= liked_from)
@@ -59,16 +83,25 @@ class Interactions:
         items_fit = self.pairs.column_counts() <= (most_users or np.inf)
         return self.where(self.pairs.per_entry(users_fit) & items_fit[self.pairs.columns])
 
-    def item_table(self, names: pl.Series | None) -> pl.DataFrame:
+    def item_table(self, names: pl.Series | None, allowed: Array | None) -> pl.DataFrame:
         items = pl.DataFrame({"item_id": self.items, "user_count": self.pairs.column_counts()})
-        items = items.with_columns(item_name=names).filter(pl.col("user_count") > 0)
+        items = items.with_columns(item_name=names)
+        items = items.filter(pl.col("user_count") > 0, True if allowed is None else allowed)
         ranked = items.sort("user_count", descending=True, maintain_order=True)
         return ranked.with_columns(rank=pl.col("user_count").rank("min", descending=True))
 
-    def summary(self) -> pl.DataFrame:
-        users, items = self.pairs.filled_rows(), int(np.count_nonzero(self.pairs.column_counts()))
+    def summary(self, allowed: Array | None) -> pl.DataFrame:
+        has_users = self.pairs.column_counts() > 0
+        users, items = self.pairs.filled_rows(), int(has_users.sum())
         counts = {"user_count": users, "item_count": items, "pair_count": self.pairs.size}
-        return pl.DataFrame([{**counts, "density": self.pairs.size / (users * items)}])
+        left = None if allowed is None else int((has_users & allowed).sum())
+        density = self.pairs.size / (users * items)
+        return pl.DataFrame([{**counts, "density": density, "allowed_item_count": left}])
+
+
+def _halved(times: Array) -> Array:
+    exact = np.minimum(times, EXACT_HALF_LIVES)
+    return np.asarray(np.exp2(-exact) / (1 + times - exact))
 
 
 def positions(ids: pl.Series, known: pl.Series) -> Array:

@@ -32,7 +32,7 @@ class ListRules:
     def of(
         cls, training: Training, top: int, fallback: bool, allowed: Array, repeats: bool = False
     ) -> Self:
-        seen, shares = training.data.weighted("binary"), training.popularity
+        seen, shares = training.data.seen, training.popularity
         order = np.argsort(-shares, kind="stable").astype(np.uint32)
         popular = order[(allowed & (shares > 0))[order]]
         skipped = Matrix.empty(seen.height, seen.width) if repeats else seen
@@ -64,6 +64,13 @@ class ListRules:
         starts = np.arange(len(rows) + 1) * len(ranked)
         mixer = Matrix(starts, own_rows.ravel(), shares.ravel(), stacked.height)
         return SumProduct.plain(mixer, stacked, self.top).best(rows).lists
+
+    def for_new_users(self, users: Array, *, is_baseline: bool) -> Matrix:
+        """Popular items alone. A user whom training does not know is -1."""
+        skipped = self.skipped.take(users.clip(0))
+        rules = replace(self, skipped=skipped.where(skipped.per_entry(users >= 0)))
+        nothing = Matrix.empty(len(users), len(self.allowed))
+        return rules.filled(np.arange(len(users)), nothing, is_baseline=is_baseline)
 
     def filled(self, users: Array, lists: Matrix, *, is_baseline: bool) -> Matrix:
         """The lists with popular items after their own, if that is wanted."""

@@ -114,6 +114,11 @@ class Matrix:
         starts = starts_of(self.row_sums(keep))
         return replace(self, starts=starts, columns=self.columns[keep], values=values)
 
+    def beside(self, other: "Matrix") -> "Matrix":
+        """The pattern of both: each row has its own columns, and then the other's."""
+        columns = np.insert(self.columns, other.per_entry(self.starts[1:]), other.columns)
+        return Matrix(self.starts + other.starts, columns, None, self.width)
+
     def take(self, rows: Array) -> Self:
         """These rows, in this order."""
         lengths = self.lengths()[rows]

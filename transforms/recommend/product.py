@@ -147,7 +147,9 @@ class CountProduct(Product):
     asymmetry: float
 
     @classmethod
-    def of(cls, left: Matrix, right: Matrix, formula: Formula, asymmetry: float, k: int) -> Self:
+    def of(
+        cls, left: Matrix, right: Matrix, formula: Formula, total: int, asymmetry: float, k: int
+    ) -> Self:
         lengths = left.lengths()
         order = np.argsort(lengths, kind="stable")[::-1].astype(np.uint32)
         own_columns, sizes = inverse(order), lengths[order].astype(np.float64)
@@ -164,7 +166,7 @@ class CountProduct(Product):
             sizes=sizes,
             mass=np.cumsum(sizes),
             formula=formula,
-            total=right.filled_rows(),
+            total=total,
             asymmetry=asymmetry,
         )
 

@@ -79,12 +79,13 @@ class _Lister:
         """For each row, the reasons of the part that added most to its score."""
         reasons = np.full((lists.size, REASONS), -1, np.int32)
         leader, most = np.zeros(lists.size, np.uint32), np.full(lists.size, -np.inf)
-        for number, (part, product) in enumerate(
-            zip(self.recipe.parts, self.products, strict=True)
+        for number, (part, product, side) in enumerate(
+            zip(self.recipe.parts, self.products, self.through, strict=True)
         ):
+            allowed = read_only(self.rules.allowed[: None if side == "items" else 0])
             found, added = np.full_like(reasons, -1), np.zeros(lists.size)
             matrices = product.left.arrays, product.right.arrays, lists.arrays
-            _strongest(read_only(users), *matrices, lists.width, found, added)
+            _strongest(read_only(users), *matrices, allowed, lists.width, found, added)
             if len(ranked) == 1:
                 reasons = found
                 break
@@ -124,11 +125,13 @@ def _strongest(
     left: Arrays,
     right: Arrays,
     lists: Arrays,
+    allowed: Array,
     width: int,
     reasons: Array,
     totals: Array,
 ) -> None:
-    """For each listed item, the largest terms of its score, and the sum of all of them."""
+    """For each listed item, the largest terms of its score, and the sum of all of them.
+    Only the `allowed` are given as reasons, unless that is empty."""
     (left_starts, via, weights), (starts, columns, values) = left, right
     listed_at = np.zeros(width, np.uint16)
     amounts = np.zeros((len(totals), REASONS))
@@ -141,6 +144,7 @@ def _strongest(
         for entry in range(left_starts[user], left_starts[user + 1]):
             fetch_rows(starts, columns, few_values, via, entry)
             middle, found = via[entry], 0
+            may_show = not len(allowed) or allowed[middle]
             if len(values) > len(columns):
                 for found in range(count):
                     hits[found] = starts[middle] + lists[1][first + found]
@@ -157,7 +161,7 @@ def _strongest(
                 amount *= values[place] if len(values) else 1.0
                 totals[out] += amount
                 rank = REASONS
-                while rank and amount > 0:
+                while rank and amount > 0 and may_show:
                     rival, rival_id = amounts[out, rank - 1], reasons[out, rank - 1]
                     if amount <= rival * (1 - TIE if middle < rival_id else 1 + TIE):
                         break

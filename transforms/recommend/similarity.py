@@ -24,9 +24,12 @@ from liftmark.transforms.recommend.product import (
 )
 
 _NO_SIZE = 1e-200
-"""A vector that has decayed to less than this has no direction left."""
+"""A vector whose squares sum to less than this has no direction."""
 _FEW = 20
 """A few are no more than this many, and no more than one in a hundred."""
+_HUGE = 10_000
+_OUTLIER_RATIO = 10
+_OUTLIER_WORK = 0.01
 _SHARED = {"items": "user", "users": "item"}
 
 
@@ -35,12 +38,30 @@ def similarity_work(pairs: Matrix, of: Side) -> float:
     return float(np.square(_lengths(pairs, of).astype(np.float64)).sum())
 
 
+def work_limit(pairs: Matrix, of: Side, max_work: float) -> float:
+    """Less is spent where most of it would go on outliers, such as bots: users with a huge number
+    of items, and ten times that of anyone else. For users, swap the words."""
+    lengths = _lengths(pairs, of)
+    longest = np.sort(lengths[lengths >= _HUGE / _OUTLIER_RATIO])[::-1].astype(np.float64)
+    is_apart = (longest >= _HUGE) & (longest >= _OUTLIER_RATIO * np.append(longest[1:], 0))
+    # If all are that long, none stands out.
+    is_apart &= np.arange(1, len(longest) + 1) < np.count_nonzero(lengths)
+    theirs = np.square(longest).cumsum()[is_apart].max(initial=0)
+    return max_work * (_OUTLIER_WORK if 2 * theirs > similarity_work(pairs, of) else 1)
+
+
 def check_similarity_work(data: Interactions, of: Side, max_work: float) -> None:
-    if (work := similarity_work(data.pairs, of)) > max_work:
+    limit = work_limit(data.pairs, of, max_work)
+    if (work := similarity_work(data.pairs, of)) > limit:
         raise InputError(
-            f"Comparing all {of} takes about {work:.2g} steps, and the limit is {max_work:g}. "
+            f"Comparing all {of} takes about {work:.2g} steps, and {limit_text(limit, max_work)}. "
             f"{heaviest(data, of)}, or raise --max-work."
         )
+
+
+def limit_text(limit: float, max_work: float) -> str:
+    why = f" ({_OUTLIER_WORK:.0%} of --max-work, as outliers take most of them)"
+    return f"the limit is {limit:g}{why if limit == max_work * _OUTLIER_WORK else ''}"
 
 
 def heaviest(data: Interactions, of: Side) -> str:
@@ -89,31 +110,46 @@ def centred(vectors: Matrix, centre: Centre) -> Matrix:
 
 
 def similarity_product(
-    data: Interactions, of: Side, weights: Weights, parameters: Parameters
+    data: Interactions,
+    of: Side,
+    weights: Weights,
+    parameters: Parameters,
+    allowed: Array | None = None,
 ) -> Product:
+    """Only the `allowed` can be neighbours. The others still count in every similarity."""
     measure, weighting = MEASURES[parameters.similarity], WEIGHTINGS[parameters.weighting]
-    if measure.centre and weights == "binary":
-        weights = "values"
-    by_user = data.weighted(weights if measure.weighted else "binary")
-    left = by_user.transposed() if of == "items" else by_user
+
+    def vectors(by_user: Matrix) -> Matrix:
+        return by_user.transposed() if of == "items" else by_user
+
+    by_user = data.weighted(
+        "values" if measure.centre else weights if measure.weighted else "binary", of
+    )
+    left = vectors(by_user)
     if measure.centre:
         left = centred(left, measure.centre)
+        # Only now, or an old top rating would fall below the mean and count as a dislike.
+        if weights == "decayed" and data.ages is not None:
+            decay = vectors(by_user.with_values(data.decay(of))).weights()
+            left = left.with_values(left.weights() * decay)
     if weighting:
         left = left.with_values(weighting(left))
     is_unchanged = of == "items" and not measure.centre and not weighting
     right = by_user if is_unchanged else left.transposed()
-    build = _by_counts if left.values is None else _by_weights
-    product = build(left, right, parameters)
+    total = right.filled_rows()
+    if allowed is not None and not allowed.all():
+        right = right.where(allowed[right.columns])
+    product: Product
+    if left.values is None:
+        asymmetry, k = parameters.asymmetry, parameters.neighbors
+        product = CountProduct.of(left, right, measure.formula, total, asymmetry, k)
+    else:
+        product = _by_weights(left, right, total, parameters)
     return replace(product, min_support=parameters.min_support, shrink=parameters.shrink)
 
 
-def _by_counts(left: Matrix, right: Matrix, parameters: Parameters) -> Product:
+def _by_weights(left: Matrix, right: Matrix, total: int, parameters: Parameters) -> Product:
     formula = MEASURES[parameters.similarity].formula
-    return CountProduct.of(left, right, formula, parameters.asymmetry, parameters.neighbors)
-
-
-def _by_weights(left: Matrix, right: Matrix, parameters: Parameters) -> Product:
-    formula, total = MEASURES[parameters.similarity].formula, right.filled_rows()
     sizes, which = np.unique(left.row_sums(np.square(left.weights())), return_inverse=True)
 
     def factor(own: float, other: float) -> float:
@@ -131,10 +167,18 @@ def _by_weights(left: Matrix, right: Matrix, parameters: Parameters) -> Product:
 
 
 def similarity_table(
-    product: Product, of: Side, ids: pl.Series, names: pl.Series | None, shards: Shards
+    data: Interactions,
+    of: Side,
+    weights: Weights,
+    parameters: Parameters,
+    shards: Shards,
+    names: pl.Series | None = None,
+    allowed: Array | None = None,
 ) -> Iterator[pl.DataFrame]:
+    product, ids = similarity_product(data, of, weights, parameters, allowed), getattr(data, of)
     work = partial(_rows, product, f"{of.removesuffix('s')}_id", ids, names)
-    return chain.from_iterable(product.stream(work, np.arange(len(ids)), shards, f"Similar {of}"))
+    rows = np.arange(len(ids)) if allowed is None else np.flatnonzero(allowed)
+    return chain.from_iterable(product.stream(work, rows, shards, f"Similar {of}"))
 
 
 def _rows(

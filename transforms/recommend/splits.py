@@ -1,6 +1,6 @@
 """Holding out pairs to judge by. No split depends on the order of rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +64,7 @@ class Splitter:
         latest = data.pairs.row_totals(np.maximum, times)
         is_latest = times == data.pairs.per_entry(latest)
         is_held = self._drawn(data, np.ones(len(data.users), int), is_latest)
-        held = data.where(is_held)
+        held = replace(data.where(is_held), returned=None)
         if not (rows := data.rows):
             return Split(data.where(~is_held), held, "last")
         ends = rows.pairs.per_entry(np.where(held.pairs.lengths() > 0, latest, np.inf))

@@ -52,6 +52,9 @@ INTERACTION_SUMMARY = Table(
         "item_count": Column(WHOLE, "Items with at least one user."),
         "pair_count": Column(WHOLE, "Distinct pairs of a user and an item."),
         "density": Column(NUMBER, "The share of all possible pairs that occur."),
+        "allowed_item_count": Column(
+            WHOLE, "For recommend, the items that the allow and deny lists leave.", nullable=True
+        ),
     },
 )
 

@@ -1,30 +1,26 @@
 """What `recommend` tests on: a split of its source, or the pairs of --test."""
 
-from datetime import UTC, datetime, timedelta
-
 from liftmark.config.recommend import RecommendSettings
 from liftmark.flows.runtime.run import Run, step
 from liftmark.transforms.common.errors import InputError, counted, listing
 from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.time import from_microseconds, spelled_time, to_microseconds
 from liftmark.transforms.recommend.interactions import Interactions, positions
 from liftmark.transforms.recommend.splits import Split, Splitter
-
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-MICROSECOND = timedelta(microseconds=1)
 
 
 @step("Hold out pairs")
 def hold_out(run: Run[RecommendSettings], data: Interactions, splitter: Splitter) -> Split:
-    cut = None
-    if start := run.settings.test_from:
-        cut = (start.replace(tzinfo=start.tzinfo or UTC) - EPOCH) / MICROSECOND
-    split = splitter.split(data, cut)
+    start = run.settings.test_from
+    split = splitter.split(data, to_microseconds(start) if start else None)
     if start and not (split.kept.pairs.size and split.held.pairs.size):
         side = "from" if split.kept.pairs.size else "before"
-        raise InputError(f"--test-from: no pair is first seen {side} {start}.")
+        raise InputError(f"--test-from: no pair is first seen {side} {spelled_time(start)}.")
     run.decisions["split"] = split.rule
     if split.cut is not None:
-        run.decisions["test_from"] = (EPOCH + split.cut * MICROSECOND).isoformat()
+        cut = from_microseconds(split.cut)
+        # A counter does not date the run, and is held as seconds.
+        run.decisions["test_from"] = cut.isoformat() if run.latest_time else cut.timestamp()
     if split.too_few:
         message = (
             f"{why_not_by_time(split.too_few)} So the test measures how well hidden items are "

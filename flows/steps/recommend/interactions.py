@@ -1,65 +1,119 @@
 """Reading interactions, for `similar` and `recommend`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import replace
 
 import polars as pl
 
-from liftmark.config.similar import NeighborSettings
+from liftmark.config.base import option_name
+from liftmark.config.recommend import RecommendSettings
+from liftmark.config.similar import NeighborSettings, SimilarSettings
 from liftmark.flows.io.warehouse.dataset import Dataset
+from liftmark.flows.runtime.run import Run, step
+from liftmark.flows.steps.timeline import counts_steps, follow_time
 from liftmark.transforms.common.errors import InputError, counted
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.shards import Shards
+from liftmark.transforms.common.time import Timeline, spelled_time, to_microseconds
 from liftmark.transforms.parsing.fields import Field, Kind
 from liftmark.transforms.recommend.collecting import Merging, collect
 from liftmark.transforms.recommend.interactions import Interactions
 
+ItemRun = Run[SimilarSettings | RecommendSettings]
+_STRAY_ADVICE = "With --half-life it would outweigh them all. Correct it"
+_KINDS: dict[str, Kind] = {
+    "user": "key",
+    "item": "key",
+    "value": "number",
+    "rating": "number",
+    "time": "time",
+}
 
-def interaction_fields(
-    dataset: Dataset, settings: NeighborSettings, *, splits: bool = False, is_test: bool = False
+
+@step("Collect the pairs")
+def collect_pairs(run: ItemRun, dataset: Dataset) -> Interactions:
+    settings, is_test = run.settings, dataset.account.role == "test"
+    fields = _fields(dataset, settings, optional=("time", "value") if is_test else ())
+    if time := fields.get("time"):
+        timeline = follow_time(run, dataset, time, events=True)
+        for option in ("half_life", "test_from"):
+            if getattr(settings, option, None):
+                timeline.need_dates(time.column, option_name(option))
+        if not is_test and (strays := _strays(dataset, time, timeline)):
+            if settings.half_life and not settings.as_of:
+                raise InputError(f"{strays} {_STRAY_ADVICE}, or say when now is with --as-of.")
+            run.findings.append(Finding("stray_times", "warning", strays))
+    splits = isinstance(settings, RecommendSettings) and not is_test
+    merging = Merging(
+        bool(settings.rating),
+        settings.half_life,
+        keeps_rows=settings.splits_in_time and splits,
+        as_of=to_microseconds(settings.as_of) if settings.as_of else None,
+    )
+    return _read(dataset, fields, settings, merging, run.shards, run.findings, splits=splits)
+
+
+def pairs_of_frame(dataset: Dataset, settings: NeighborSettings, shards: Shards) -> Interactions:
+    """By the same rules, with no run to report to."""
+    fields = _fields(dataset, settings)
+    if settings.half_life:
+        time = fields["time"]
+        timeline = Timeline.of(batch["time"] for batch in dataset.batches({"time": time}))
+        timeline = replace(timeline, is_counter=counts_steps(dataset, time, timeline))
+        timeline.need_dates(time.column, "--half-life")
+        if strays := _strays(dataset, time, timeline):
+            raise InputError(f"{strays} {_STRAY_ADVICE}.")
+    merging = Merging(bool(settings.rating), settings.half_life)
+    return capped(_read(dataset, fields, settings, merging, shards, []), settings, [])
+
+
+def _fields(
+    dataset: Dataset, settings: NeighborSettings, optional: tuple[str, ...] = ()
 ) -> dict[str, Field]:
-    """The columns to read. Time is read only where it changes something, and testing data may
-    do without it and without values."""
-    kinds: dict[str, Kind] = {
-        "user": "key",
-        "item": "key",
-        "value": "number",
-        "rating": "number",
-        "time": "time",
-    }
-    fields = {
+    return {
         "value" if name == "rating" else name: Field(dataset.find(column, f"--{name}"), kind)
-        for name, kind in kinds.items()
-        if (column := getattr(settings, name))
-        and not (is_test and name in ("time", "value") and not dataset.has(column))
+        for name, kind in _KINDS.items()
+        if (column := getattr(settings, name)) and (name not in optional or dataset.has(column))
     }
-    if not (splits or settings.rating or settings.half_life):
-        fields.pop("time", None)
-    return fields
 
 
-def merging_of(settings: NeighborSettings, *, keeps_rows: bool) -> Merging:
-    return Merging(bool(settings.rating), settings.half_life, keeps_rows)
+def _strays(dataset: Dataset, time: Field, timeline: Timeline) -> str | None:
+    """Name the first row that is dated long after the others."""
+    if not (timeline.latest and (count := int(timeline.late_strays["rows"].sum()))):
+        return None
+    late = (b.filter(pl.col("time") > timeline.latest) for b in dataset.batches({"time": time}))
+    row = next(batch for batch in late if len(batch)).row(0, named=True)
+    starts = reversed(dataset.account.first_rows.items())
+    source, start = next(one for one in starts if one[1] <= row["row_number"])
+    place = source.place(source.lines([row["row_number"] - start])[0], time.column)
+    others = f" and that of {counted(count - 1, 'more row')} lie" if count > 1 else " lies"
+    return (
+        f"{place}: the time {spelled_time(row['time'])}{others} far beyond the rest, which end at "
+        f"{spelled_time(timeline.latest)}."
+    )
 
 
-def read_interactions(
+def _read(
     dataset: Dataset,
-    fields: Mapping[str, Field],
+    fields: dict[str, Field],
     settings: NeighborSettings,
+    merging: Merging,
     shards: Shards,
     findings: list[Finding],
     *,
-    counts_rows: bool,
-    keeps_rows: bool = False,
+    splits: bool = False,
 ) -> Interactions:
-    """With `counts_rows` and no column of values, a pair's value is how often it occurs."""
-    where = "" if dataset.account.role == "sources" else f" of {dataset.account.role}"
+    """Time is read only where it changes the pairs or their split."""
+    if not (splits or settings.rating or settings.half_life):
+        fields = {name: field for name, field in fields.items() if name != "time"}
+    counts_rows = settings.uses_values and "value" not in fields
 
     def batches() -> Iterator[pl.DataFrame]:
         for batch in dataset.batches(fields, required=fields):
-            yield batch.with_columns(value=1.0) if counts_rows and "value" not in fields else batch
+            yield batch.with_columns(value=1.0) if counts_rows else batch
 
-    merging = merging_of(settings, keeps_rows=keeps_rows)
     data, cancelled = collect(batches(), dataset.row_count, merging, shards)
+    where = "" if dataset.account.role == "sources" else f" of {dataset.account.role}"
     if not data.pairs.size:
         names = " and ".join(f"'{field.column}'" for field in fields.values())
         raise InputError(
@@ -73,7 +127,7 @@ def read_interactions(
             "is not positive, as when a purchase is returned."
         )
         findings.append(Finding("cancelled_pairs", "info", message))
-    return data
+    return data if splits else replace(data, times=None)
 
 
 def capped(data: Interactions, settings: NeighborSettings, findings: list[Finding]) -> Interactions:

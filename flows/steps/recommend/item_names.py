@@ -2,15 +2,12 @@
 
 import polars as pl
 
-from liftmark.config.recommend import RecommendSettings
-from liftmark.config.similar import SimilarSettings
 from liftmark.flows.io.warehouse.dataset import Dataset
-from liftmark.flows.runtime.run import Run
+from liftmark.flows.steps.recommend.interactions import ItemRun
 from liftmark.transforms.common.errors import InputError, counted, listing
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.parsing.fields import Field
 
-ItemRun = Run[SimilarSettings | RecommendSettings]
 NameColumns = tuple[Dataset, dict[str, Field]]
 
 

@@ -16,8 +16,9 @@ from liftmark.flows.steps.recommend.holding_out import why_not_by_time
 from liftmark.transforms.common.errors import InputError, counted
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.recommend.budget import Budget
-from liftmark.transforms.recommend.evaluator import Allows, Evaluator, Holdout, holdouts
+from liftmark.transforms.recommend.evaluator import Evaluator, Holdout, holdouts
 from liftmark.transforms.recommend.interactions import Interactions
+from liftmark.transforms.recommend.item_filter import ItemFilter
 from liftmark.transforms.recommend.lists import ListRules
 from liftmark.transforms.recommend.methods import POPULAR
 from liftmark.transforms.recommend.recipes import BLEND, Recipe
@@ -37,7 +38,7 @@ class MethodSelection:
 
     run: Run[RecommendSettings]
     whole: Training
-    allows: Allows
+    allows: ItemFilter
     budget: Budget = field(init=False)
     recipes: list[Recipe] = field(init=False)
     selected: Recipe = field(init=False)

@@ -7,10 +7,11 @@ import polars as pl
 from liftmark.config.recommend import RecommendSettings
 from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.runtime.run import Run, step
-from liftmark.transforms.common.errors import InputError
+from liftmark.transforms.common.errors import InputError, counted
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.parsing.fields import Field
 from liftmark.transforms.recommend.interactions import Interactions
+from liftmark.transforms.recommend.item_filter import ItemFilter
 from liftmark.transforms.recommend.parameters import RATING_NEIGHBORS, Parameters, Side
 from liftmark.transforms.recommend.ratings import MEAN, predict_ratings, rating_errors
 from liftmark.transforms.recommend.similarity import check_similarity_work
@@ -93,14 +94,20 @@ def rated_pairs(data: Interactions) -> pl.DataFrame:
 
 @step("Predict ratings")
 def write_ratings(
-    run: Run[RecommendSettings], tasks: dict[str, tuple[Interactions, pl.DataFrame]]
+    run: Run[RecommendSettings],
+    tasks: dict[str, tuple[Interactions, pl.DataFrame]],
+    allows: ItemFilter,
 ) -> None:
     """For each partition, what to learn from and which pairs to predict."""
     settings, method = run.settings, run.settings.predicts_through
     neighbors = settings.rating_neighbors or settings.neighbors or RATING_NEIGHBORS
     parameters = replace(Parameters(**settings.given_parameters()), neighbors=neighbors)
     parts = []
-    for partition, (data, pairs) in tasks.items():
+    for partition, (data, asked) in tasks.items():
+        pairs = asked.filter(allows(asked["item_id"]))
+        if partition == REQUESTED and (count := len(asked) - len(pairs)):
+            message = f"Left out {counted(count, 'pair')} of --predict whose item is not allowed."
+            run.findings.append(Finding("predict_not_allowed", "warning", message))
         learned = data.capped(settings.max_items_per_user, settings.max_users_per_item)
         if not learned.pairs.size:
             continue
