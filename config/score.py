@@ -49,7 +49,8 @@ class ScoreSettings(SavedColumnSettings, CallListSettings, ReviewSettings, JobSe
     )
     allow_unknown: bool = Field(
         False,
-        description="Go on even if much of an important feature is blank or in new categories.",
+        description="Go on even if much of an important feature is blank, in new categories, or "
+        "later than the dates of training.",
     )
     where: Several[str] = Field(
         [], description="Score only rows that meet this, as in 'tenure>=3' or 'region=East|West'."

@@ -1,11 +1,10 @@
 """Settings of the train job."""
 
-from datetime import datetime
 from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from liftmark.config.base import Settings, Several
+from liftmark.config.base import Moment, Settings, Several, Share
 from liftmark.config.job import JobSettings
 from liftmark.config.reading import Sources
 from liftmark.config.review import LabelSettings, ReviewSettings
@@ -47,11 +46,11 @@ class SplitSettings(Settings):
         description="Hold out a share of the customers (share), the latest rows (time), or "
         "nothing (none). Default: time with --time, else share.",
     )
-    test_share: float = Field(TEST_SHARE, gt=0, lt=1, description="The share to test on.")
-    validation_share: float = Field(
+    test_share: Share = Field(TEST_SHARE, gt=0, lt=1, description="The share to test on.")
+    validation_share: Share = Field(
         0, ge=0, lt=1, description="The share to choose by, in place of out-of-fold scores."
     )
-    test_from: datetime | None = Field(
+    test_from: Moment | None = Field(
         None, description="Test on the rows at or after this time, in UTC."
     )
     seed: int = Field(0, ge=0, lt=1 << 31, description="Another seed holds out other customers.")

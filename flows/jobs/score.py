@@ -18,6 +18,7 @@ from liftmark.flows.runtime.run import Run, step
 from liftmark.flows.steps.churn import review
 from liftmark.flows.steps.churn.applying import Scoring
 from liftmark.flows.steps.churn.customers import Customers, first_rows, id_candidates
+from liftmark.flows.steps.churn.dates import dated_models, with_time
 from liftmark.flows.steps.churn.filtering import Filtered
 from liftmark.flows.steps.churn.labelled import label_fields, label_values, review_fields
 from liftmark.flows.steps.churn.selection import GIVEN
@@ -40,7 +41,9 @@ def steps(run: Run[ScoreSettings]) -> None:
     saved = read_models(run)
     dataset = run.load(run.settings.sources)
     _check_features(dataset, saved)
-    customers = _customers(run, dataset, saved)
+    customers = with_time(run, _customers(run, dataset, saved))
+    if any(feature.is_date for feature in saved.features):
+        saved = dated_models(run, customers, saved)
     rows = Filtered(customers, conditions, saved.features)
     labelled, current = count_rows(run, rows)
     scoring = Scoring(
@@ -125,10 +128,17 @@ def _seen_in_training(
     path = Path(run.decisions["models"])
     if was_trained_on(path, [one.fingerprint for one in dataset.sources if one.fingerprint]):
         seen = "this very file"
-    elif count := count_trained_ids(path, ids):
-        seen = f"{count / len(ids):.0%} of these labelled customers"
-    else:
+    elif ids.is_empty() or (count := count_trained_ids(path, ids)) == 0:
         return
+    elif count is None:
+        message = (
+            "Nothing beside the models lists their training customers, so the review may hold "
+            "some of them, who would flatter it."
+        )
+        yield Finding("training_customers", "warning", message)
+        return
+    else:
+        seen = f"{count / len(ids):.0%} of these labelled customers"
     message = f"The models were trained on {seen}, so the review flatters them."
     yield Finding("seen_in_training", "warning", message)
 
@@ -154,11 +164,6 @@ def _customers(run: Run[ScoreSettings], dataset: Dataset, saved: SavedModels) ->
     if column := settings.time or if_there(saved.time):
         fields["time"] = Field(
             dataset.find(column, "--time"), "time", convention=saved.time_convention
-        )
-    elif dated := [feature.name for feature in saved.features if feature.kind == "days_since"]:
-        raise InputError(
-            f"The models count the days from {listing(dated)} to '{saved.time}', which the sources "
-            "lack. Add that column, or name the one with each row's date with --time."
         )
     if "id" not in fields:
         fields |= _detected_id(run, dataset, saved)

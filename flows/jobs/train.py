@@ -10,6 +10,7 @@ from liftmark.flows.runtime.run import Run
 from liftmark.flows.steps.churn import review
 from liftmark.flows.steps.churn.applying import Scoring
 from liftmark.flows.steps.churn.customers import Customers
+from liftmark.flows.steps.churn.dates import with_time
 from liftmark.flows.steps.churn.labelled import label_fields, read_labels, review_fields
 from liftmark.flows.steps.churn.partitions import CustomerSplit, make_split
 from liftmark.flows.steps.churn.selection import (
@@ -42,10 +43,9 @@ def steps(run: Run[TrainSettings]) -> None:
     datasets = [run.load(settings.sources)]
     if settings.test:
         datasets.append(run.load(settings.test, "test"))
-    customers = _customers(settings, datasets)
+    customers = with_time(run, _customers(settings, datasets))
     split = make_split(run, customers, _other_columns(settings, customers))
     saved, selection = _learn(run, split)
-    save_models(saved, run.folder)
     run.write(model_tables.MODELS, saved.table())
     run.decisions |= {name: getattr(saved, name) for name in ("id", "positive")}
     run.decisions["negative"] = saved.negatives
@@ -90,6 +90,7 @@ def _learn(run: Run[TrainSettings], split: CustomerSplit) -> tuple[SavedModels, 
         ],
         models=selection.models,
     )
+    save_models(saved, training.customers, run.folder)
     return saved, selection
 
 

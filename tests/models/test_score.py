@@ -166,7 +166,7 @@ def test_newer_and_damaged_models_are_refused(trained):
     looping = json.loads(saved(trained))
     looping["models"][MODEL_NAMES.index("tree")]["model"]["nodes"][0][1] = 10**6
     cases = {
-        json.dumps(content | {"format_version": 2, "new": 1}): "format 2.*Upgrade",
+        json.dumps(content | {"format_version": 3, "new": 1}): "format 3.*Upgrade",
         json.dumps(content | {"features": content["features"][:2]}): "damaged",
         json.dumps(looping): "damaged",
         saved(trained)[:500]: "damaged",

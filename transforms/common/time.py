@@ -15,6 +15,7 @@ from liftmark.transforms.common.errors import InputError
 TIME = pl.Datetime("us", "UTC")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
+DAY_SECONDS = 86_400
 
 STRAY_SHARE = 0.005
 """At most this share of the rows, at either end, can be strays."""
@@ -43,6 +44,23 @@ def spelled_time(moment: datetime) -> str:
     return naive.date().isoformat() if naive.time() == time() else naive.isoformat(" ")
 
 
+def day_number(moment: datetime) -> int:
+    return (in_utc(moment) - EPOCH).days
+
+
+def spelled_day(number: int) -> str:
+    return spelled_time(EPOCH + timedelta(number))
+
+
+def in_days(times: pl.Series) -> pl.Series:
+    """Days since 1970, to the second."""
+    return pl.Series(times.dt.epoch("s").to_numpy() / DAY_SECONDS, nan_to_null=True)
+
+
+def days_since(times: pl.Series, now: pl.Series) -> pl.Series:
+    return (in_days(now) - in_days(times)).round(2)
+
+
 def first_unknown(as_of: datetime, *, events: bool) -> datetime:
     """An event at the as-of moment is still to come, while a row dated then describes it."""
     return as_of if events else as_of + MICROSECOND
@@ -69,6 +87,9 @@ class Timeline:
     @property
     def row_count(self) -> int:
         return int(self.days["rows"].sum())
+
+    def spelled(self, moment: datetime) -> str:
+        return f"{moment.timestamp():.15g}" if self.is_counter else spelled_time(moment)
 
     def need_dates(self, column: str, option: str) -> None:
         if self.is_counter:

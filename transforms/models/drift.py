@@ -1,5 +1,6 @@
 """How far the rows being scored have moved from those of training."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from threading import Lock
 from typing import Self
@@ -17,6 +18,8 @@ from liftmark.transforms.tables.models import FEATURE_DRIFT
 
 LARGE_PSI = 0.25
 MOST_EXAMPLES = 5
+TIED_SHARE = 0.1
+"""A value with this share of the rows has a bin to itself, which no fall from it can hide in."""
 IMPORTANT, MUCH_UNKNOWN, MANY_UNKNOWN = 0.05, 0.25, 20
 """A feature of this importance, newly unknown in this share and count of rows, spoils a list."""
 
@@ -32,12 +35,24 @@ class Profile(SavedPart):
         edges = None
         if not code_count:
             known = np.sort(values[~np.isnan(values)])
-            edges = np.unique(known[len(known) * np.arange(1, 10) // 10]).tolist()
+            deciles = np.unique(known[len(known) * np.arange(1, 10) // 10]) if len(known) else known
+            ties = known.searchsorted(deciles, "right") - known.searchsorted(deciles)
+            below = np.nextafter(deciles[ties > max(1, TIED_SHARE * len(known))], -np.inf)
+            edges = np.union1d(deciles, below[np.isfinite(below)]).tolist()
         counts = _counts(values, edges, code_count)
         return cls(edges=edges, shares=(counts / len(values)).tolist())
 
     def count(self, values: Array) -> Array:
         return _counts(values, self.edges, len(self.shares))
+
+    def hides(self, values: Array) -> bool:
+        """Whether some of the values share a bin with a common one, as format 1 let them."""
+        bounds = [-np.inf, *(self.edges or ())]
+        return any(
+            share > 2 * TIED_SHARE * (1 - self.shares[BLANK])
+            and ((low < values) & (values < high)).any()
+            for low, high, share in zip(bounds, bounds[1:], self.shares[1:], strict=False)
+        )
 
     def psi(self, counts: Array) -> float:
         return psi(np.array(self.shares), counts / counts.sum())
@@ -62,6 +77,20 @@ def _counts(values: Array, edges: list[float] | None, code_count: int) -> Array:
     return -np.diff(np.array(above))
 
 
+def placeholder_findings(feature: Feature, found: Counter[str], rows: str) -> Iterator[Finding]:
+    if found:
+        outcome = (
+            "These models, saved by an earlier Liftmark, take it at face value. Train again."
+            if feature.is_of_format_1
+            else "It is read as blank."
+        )
+        message = (
+            f"In {counted(found.total(), rows)}, '{feature.name}' is {listing(sorted(found))}, "
+            f"which lies far from its other values and stands for none. {outcome}"
+        )
+        yield Finding("placeholder", "warning", message)
+
+
 class Drift:
     """Counts rows into the training bins, batch by batch and from any thread."""
 
@@ -70,6 +99,8 @@ class Drift:
         self._profiles = profiles
         self._counts = [np.zeros(len(profile.shares), np.int64) for profile in profiles]
         self._unseen: list[list[str]] = [[] for _ in features]
+        self._placeholders: list[Counter[str]] = [Counter() for _ in features]
+        self._hidden: set[str] = set()
         self._lock = Lock()
 
     def add(self, values: Array, columns: Sequence[pl.Series]) -> None:
@@ -78,7 +109,11 @@ class Drift:
             if feature.is_category and counts[OTHER]:
                 unseen = columns[place].filter(values[place] == OTHER).unique()
                 examples = unseen.bottom_k(MOST_EXAMPLES).to_list()
+            placeholders = feature.placeholder_counts(columns[place])
+            if feature.is_of_format_1 and self._profiles[place].hides(values[place]):
+                self._hidden.add(feature.name)
             with self._lock:
+                self._placeholders[place] += placeholders
                 self._counts[place] += counts
                 self._unseen[place] = sorted({*self._unseen[place], *examples})[:MOST_EXAMPLES]
 
@@ -113,6 +148,8 @@ class Drift:
                 )
 
     def unseen_findings(self) -> Iterator[Finding]:
+        for feature, placeholders in zip(self._features, self._placeholders, strict=True):
+            yield from placeholder_findings(feature, placeholders, "listed row")
         for feature, profile, counts, examples in self._each():
             # Where training pooled rare categories, as many again are to be expected.
             if examples and counts[OTHER] / counts.sum() > 1.5 * profile.shares[OTHER]:
@@ -137,6 +174,13 @@ class Drift:
                     f"'{feature.name}' has shifted a long way since training: PSI "
                     f"{profile.psi(counts):.2f}. Check how it is exported, or train again.",
                 )
+        if self._hidden:
+            message = (
+                f"The drift of {listing(sorted(self._hidden))} cannot be measured from these "
+                "models, and may be larger than feature_drift shows: an earlier Liftmark saved "
+                "them with a common value and those below it in one bin. Train again."
+            )
+            yield Finding("feature_drift", "warning", message)
 
     def _each(self) -> Iterator[tuple[Feature, Profile, Array, list[str]]]:
         return zip(self._features, self._profiles, self._counts, self._unseen, strict=True)

@@ -19,6 +19,8 @@ MOST, MUCH, SOME = 0.5, 0.25, 0.1
 FEWEST_FOR_LEAK = 10
 """With fewer customers in a class, chance alone could part the classes."""
 BINS = 32
+CLIFF, GAP = 0.3, 0.5
+"""In interquartile ranges: the widest tail that ends at once, and the narrowest gap beyond it."""
 
 
 class Sign(NamedTuple):
@@ -72,6 +74,7 @@ class Outcomes:
             return not is_category and _auc(shares[~marked], here[~marked]) > GRADED_AUC
 
         signs = list(self._signs_in_blanks(is_blank))
+        signs += () if is_category else self._signs_beyond(values)
         certain = (elsewhere[:, 1] >= CERTAIN * rows) & (rows > 1)
         common, rare = here[certain].sum(axis=0)
         if rare >= max(CERTAIN * (common + rare), SOME * self._totals[1]):
@@ -103,6 +106,28 @@ class Outcomes:
                 if reach.holds(MOST, MOSTLY) or reach.holds(SOME, ONLY):
                     is_plain = bool(side) or reach.own >= MOST
                     yield Sign(is_plain, f"it is {state} for {reach.words}")
+
+    def _signs_beyond(self, numbers: Array) -> Iterator[Sign]:
+        """Most of the rarer class lies where none of the commoner does. Beside an honest number's
+        tail the commoner class thins out, while beside a leak it ends at once, or at a gap."""
+        is_common = ~self._is_rare & ~np.isnan(numbers)
+        if self._count(is_common) < 5 * FEWEST_FOR_LEAK:
+            return
+        for side, values in (("above", numbers), ("below", -numbers)):
+            values = values.clip(-1e300, 1e300)
+            low, high, tail, end, edge = np.quantile(
+                values[is_common],
+                [0.25, 0.75, 0.95, 0.995, 0.998],
+                method="inverted_cdf",
+                weights=self._weights[is_common],
+            )
+            is_beyond = self._is_rare & (values > edge)
+            share = self._weights[is_beyond].sum() / self._totals[1]
+            if share >= MOST and self._count(is_beyond) >= 2 * FEWEST_FOR_LEAK:
+                gap = np.quantile(values[is_beyond], 0.02) - edge
+                is_plain = end - tail <= CLIFF * (high - low) or gap > GAP * (high - low) > 0
+                words = f"{share:.0%} of the rarer class lie {side} all of the other"
+                yield Sign(bool(is_plain), words)
 
     def _reach(self, held: Array, side: int) -> Reach:
         own, other = (held / self._totals)[[side, 1 - side]].tolist()

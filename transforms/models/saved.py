@@ -14,7 +14,7 @@ from liftmark.transforms.models.drift import Profile
 from liftmark.transforms.models.features import Feature, SavedPart
 from liftmark.transforms.models.registry import MODEL_NAMES, model_class
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def log_odds(chances: Array) -> Array:
@@ -71,6 +71,10 @@ class SavedModels(SavedPart):
     @property
     def names(self) -> list[str]:
         return [trained.name for trained in self.models]
+
+    @property
+    def is_of_format_1(self) -> bool:
+        return self.features[0].is_of_format_1
 
     @property
     def chosen(self) -> Trained:

@@ -1,7 +1,6 @@
 """Which columns must not be learned from: blank, constant, id-like, or giving the label away."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +9,10 @@ import polars as pl
 from liftmark.transforms.common.errors import listing
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.kernels import Array
-from liftmark.transforms.models.features import FEW_LEVELS, Feature
+from liftmark.transforms.common.shards import Shards
+from liftmark.transforms.models.features import Feature
 from liftmark.transforms.models.leaks import FEWEST_FOR_LEAK, Outcomes
+from liftmark.transforms.parsing.kinds import FEW_LEVELS
 
 SIGNAL_Z = 3
 FEWEST_FOR_SERIAL = 50
@@ -34,7 +35,7 @@ def screen(
     columns: Sequence[pl.Series],
     rows: pl.DataFrame,
     folds: Array,
-    threads: int,
+    shards: Shards,
     frequencies: bool,
 ) -> list[Verdict]:
     """Judge columns on training rows, which have is_positive, weight, customer and a draw."""
@@ -45,18 +46,18 @@ def screen(
     customers, weights = (rows[name].to_numpy()[some] for name in ("customer", "weight"))
     outcomes = Outcomes(is_positive[some], weights, customers, folds[some], frequencies)
 
-    def verdict(feature: Feature, cells: pl.Series) -> Verdict:
-        if not cells.count():
+    def verdict(place: int) -> Verdict:
+        feature = features[place]
+        if not (cells := feature.values(columns[place])).count():
             return Verdict("it is blank in every training row", is_useless=True)
-        found = _verdict(feature, cells.filter(some), customers, outcomes)
-        values = feature.encode(cells)
+        values = feature.encode(cells) if feature.is_category else cells.to_numpy()
+        found = _verdict(feature, cells.filter(some), values[some], customers, outcomes)
         if (values == values[0]).all():
             note = found.note or "it has the same value in every training row"
             return Verdict(note, is_useless=True)
         return found
 
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(verdict, features, columns))
+    return list(shards.map_here(verdict, range(len(features))))
 
 
 def column_findings(feature: Feature, verdict: Verdict, is_used: bool) -> Iterator[Finding]:
@@ -82,9 +83,11 @@ def column_findings(feature: Feature, verdict: Verdict, is_used: bool) -> Iterat
         yield Finding("blank_words", "warning", message)
 
 
-def _verdict(feature: Feature, cells: pl.Series, customers: Array, outcomes: Outcomes) -> Verdict:
+def _verdict(
+    feature: Feature, cells: pl.Series, values: Array, customers: Array, outcomes: Outcomes
+) -> Verdict:
     is_blank = cells.is_null().to_numpy()
-    auc, sign = outcomes.alone(feature.encode(cells), is_blank, feature.is_category)
+    auc, sign = outcomes.alone(values, is_blank, feature.is_category)
     if sign and sign.is_plain:
         return Verdict(sign.words, auc, is_leak=True)
     common, rare = outcomes.sizes
@@ -96,7 +99,7 @@ def _verdict(feature: Feature, cells: pl.Series, customers: Array, outcomes: Out
 def _flaw(feature: Feature, cells: pl.Series, customers: Array, has_signal: bool) -> str | None:
     known = cells.drop_nulls()
     distinct = known.n_unique()
-    if distinct < FEWEST_FOR_LEAK or feature.kind in ("time", "days_since"):
+    if distinct < FEWEST_FOR_LEAK or feature.kind not in ("number", "category"):
         return None
     pairs = pl.DataFrame({"customer": customers, "cell": cells}).drop_nulls().n_unique()
     is_personal = distinct >= 0.98 * pairs

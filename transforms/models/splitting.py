@@ -35,15 +35,14 @@ def _sides(is_testing: Array, is_validation: Array) -> pl.Series:
     return pl.Series([TRAINING, TESTING, VALIDATION]).gather(places)
 
 
-def start_of_latest(times: pl.Series, row_count: float, column: str) -> datetime:
-    """The time from which there are most nearly this many rows, leaving some before it."""
-    counts = times.rename("time").value_counts().sort("time").cast({"count": pl.Int64})
+def start_of_latest(counts: pl.DataFrame, row_count: float, column: str) -> datetime:
+    """The `time` from which there are most nearly this many `rows`, leaving some before it."""
     if counts.height < 2:
         raise InputError(
             f"'{column}' has too few different times among the labelled rows to split by. "
             "Pass --split share to hold out a share of the customers."
         )
-    from_here = counts["count"].cum_sum(reverse=True).to_numpy()[1:]
+    from_here = counts["rows"].cum_sum(reverse=True).to_numpy()[1:]
     start: datetime = counts["time"][1 + int(np.abs(from_here - row_count).argmin())]
     return start
 

@@ -2,7 +2,8 @@
 
 import polars as pl
 
-DAY_SECONDS = 86_400
+from liftmark.transforms.common.time import DAY_SECONDS
+
 MINUTES_FIRST = "m:s"
 """The convention of a column in which 59:10 stands beside 1:02:03. Otherwise it is hours first."""
 

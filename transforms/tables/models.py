@@ -32,7 +32,7 @@ FEATURES = Table(
     in_history=True,
     columns={
         "feature": Column(TEXT, "The column."),
-        "kind": Column(TEXT, "What it holds: number, category, time, or days_since a time."),
+        "kind": Column(TEXT, "What it holds: number, category, duration, time or days_since."),
         "used": Column(FLAG, "Whether the models learn from it."),
         "note": Column(TEXT, "Why it was left out.", nullable=True),
         "auc_alone": Column(NUMBER, "Its out-of-fold AUC with no other column.", nullable=True),

@@ -4,17 +4,25 @@ import json
 from collections.abc import Collection
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
 from liftmark.flows.io.publish.output import latest_run
 from liftmark.transforms.common.errors import InputError
+from liftmark.transforms.common.hashing import text_hashes
+from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.models.migration import from_format_1
 from liftmark.transforms.models.saved import FORMAT_VERSION, SavedModels
 
 FILE_NAME = "models.json"
+TRAINED_IDS = "trained_ids.npy"
+"""Hashes of the customers that the models were fitted on."""
 
 
-def save_models(saved: SavedModels, run_folder: Path) -> None:
+def save_models(saved: SavedModels, customers: Array, run_folder: Path) -> None:
+    if saved.id:
+        np.save(run_folder / TRAINED_IDS, np.unique(customers))
     (run_folder / FILE_NAME).write_text(saved.model_dump_json(), encoding="utf-8")
 
 
@@ -36,11 +44,14 @@ def was_trained_on(path: Path, fingerprints: Collection[str]) -> bool:
     )
 
 
-def count_trained_ids(path: Path, ids: pl.Series) -> int:
-    """How many of the ids that run trained on, as far as its tables tell."""
+def count_trained_ids(path: Path, ids: pl.Series) -> int | None:
+    """How many of the ids that run trained on; None if nothing beside the models tells."""
+    if (hashes := path.with_name(TRAINED_IDS)).is_file():
+        return int(np.isin(text_hashes(ids), np.load(hashes)).sum())
+    # Runs of format 1 have only their tables.
     evaluation, rankings = _beside(path, "evaluation"), _beside(path, "rankings")
-    if evaluation is None or rankings is None or ids.is_empty():
-        return 0
+    if evaluation is None or rankings is None:
+        return None
     training = evaluation.filter(role="training").collect()["partition"].to_list()
     trained = rankings.filter(pl.col.partition.is_in(training), pl.col.id.is_in(ids.implode()))
     return trained.select("id").unique().collect(engine="streaming").height
@@ -59,7 +70,8 @@ def load_models(path: Path) -> SavedModels:
                 f"{path} is in format {version}, and this Liftmark reads up to format "
                 f"{FORMAT_VERSION}. Upgrade Liftmark, or train again with this version."
             )
-        return SavedModels.model_validate(content)
+        saved = SavedModels.model_validate(content)
+        return from_format_1(saved) if version == 1 else saved
     except ValidationError as error:
         fault = error.errors()[0]
         cause = f"{'.'.join(map(str, fault['loc']))} {fault['msg']}".strip()

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import polars as pl
 
@@ -11,18 +12,14 @@ from liftmark.flows.io.warehouse.dataset import MOST_CATEGORIES, Dataset
 from liftmark.transforms.common.errors import InputError, counted, listing
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.text import canonical_spellings
+from liftmark.transforms.common.time import TIME, Timeline
 from liftmark.transforms.evaluation.labels import Labels
-from liftmark.transforms.models.features import Reading, days_since
-from liftmark.transforms.parsing.fields import Field, Kind
+from liftmark.transforms.models.features import Reading
+from liftmark.transforms.parsing.fields import Field
 
 BATCH_CELLS = 1 << 22
 ROWS_TO_FIND_ID = 100_000
-READ_AS: Mapping[str, Kind] = {
-    "number": "number",
-    "category": "text",
-    "time": "time",
-    "days_since": "time",
-}
+MOST_TIMES = 1 << 22
 
 
 @dataclass(frozen=True)
@@ -35,6 +32,13 @@ class Customers:
     needed: tuple[str, ...] = ("partition", "weight")
     """What a labelled row is left out for lacking."""
     unclassed: Counter[str] = field(default_factory=Counter)
+    timeline: Timeline | None = None
+    unfinished_from: datetime | None = None
+    """From this time on, no label is an outcome."""
+
+    @property
+    def is_dated(self) -> bool:
+        return bool(self.timeline and not self.timeline.is_counter)
 
     @property
     def row_count(self) -> int:
@@ -51,6 +55,16 @@ class Customers:
                     yield batch.with_columns(pl.col.row_number + rows_before)
             rows_before += dataset.row_count
 
+    def outcomes(self) -> pl.DataFrame:
+        """In order, each `time` with its labelled `rows` and `positives`. Of a sample, if huge."""
+        every = 1 + self.row_count // MOST_TIMES
+        rows = [pl.DataFrame(schema={"time": TIME, "is_positive": pl.Boolean})]
+        rows += (b.select("time", "is_positive").drop_nulls()[::every] for b in self.batches({}))
+        counts = (
+            pl.concat(rows).group_by("time").agg(rows=pl.len(), positives=pl.sum("is_positive"))
+        )
+        return counts.sort("time")
+
     def findings(self) -> Iterator[Finding]:
         """What the last reading of all batches left out, beyond rows with blanks."""
         if self.unclassed:
@@ -64,6 +78,14 @@ class Customers:
         if self.labels is None:
             return batch.with_columns(is_positive=pl.lit(None, pl.Boolean))
         batch = batch.with_columns(is_positive=self.labels.is_positive(batch["label"]))
+        if self.unfinished_from:
+            is_late = (pl.col.time >= self.unfinished_from).fill_null(False)
+            has_left = (is_late & pl.col.is_positive).fill_null(False)
+            dataset.leave_out(batch.filter(has_left)["row_number"])
+            is_known = ~is_late | pl.col.is_positive.is_null()
+            batch = batch.filter(~has_left).with_columns(
+                pl.when(is_known).then(pl.col("label", "is_positive"))
+            )
         for name in ("is_positive", *(name for name in self.needed if name in batch)):
             lacks = batch["label"].is_not_null() & batch[name].is_null()
             if lacks.any():
@@ -91,18 +113,12 @@ def shared_spellings(datasets: Sequence[Dataset], column: str) -> dict[str, str]
 
 
 def feature_fields(readings: Sequence[Reading]) -> dict[str, Field]:
-    return {
-        f"feature_{place}": Field(one.name, READ_AS[one.kind], one.blank_words, one.convention)
-        for place, one in enumerate(readings)
-    }
+    return {f"feature_{place}": one.field for place, one in enumerate(readings)}
 
 
 def feature_columns(readings: Sequence[Reading], rows: pl.DataFrame) -> list[pl.Series]:
     """The features' values in rows that were read with `feature_fields`."""
-    return [
-        days_since(rows[name], rows["time"]) if one.kind == "days_since" else rows[name]
-        for name, one in zip(feature_fields(readings), readings, strict=True)
-    ]
+    return [one.column(rows[f"feature_{n}"], rows) for n, one in enumerate(readings)]
 
 
 def text_field(dataset: Dataset, column: str) -> Field:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import cached_property
 
 import numpy as np
@@ -18,14 +18,15 @@ from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.hashing import mixed, text_hashes
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.common.text import folded
+from liftmark.transforms.common.time import spelled_time
 from liftmark.transforms.evaluation.roles import Roles
 from liftmark.transforms.evaluation.rows import MOST_PARTITIONS
 from liftmark.transforms.models import splitting
 from liftmark.transforms.models.content_hashes import content_hashes
+from liftmark.transforms.models.features import Reading
 from liftmark.transforms.parsing.fields import Field
 from liftmark.transforms.parsing.id_columns import find_id, possible_ids
 
-MOST_TIMES = 1 << 22
 MADE_PARTITIONS = pl.Enum([splitting.TRAINING, splitting.TESTING, splitting.VALIDATION])
 
 
@@ -198,7 +199,9 @@ def _with_content(split: CustomerSplit, others: Sequence[str]) -> CustomerSplit:
     dataset = split.customers.datasets[0]
     kinds = {name: dataset.native_kind(name) for name in others}
     content = {
-        f"content_{place}": Field(name, kind if kind in ("number", "time") else "text")
+        f"content_{place}": Reading(
+            name=name, kind=kind if kind in ("number", "time") else "category"
+        ).field
         for place, (name, kind) in enumerate(kinds.items())
     }
     split = replace(split, content=content)
@@ -212,23 +215,22 @@ def _with_content(split: CustomerSplit, others: Sequence[str]) -> CustomerSplit:
 def _with_time_cuts(run: Run[TrainSettings], split: CustomerSplit) -> CustomerSplit:
     settings = run.settings
     customers = replace(split.customers, needed=(*split.customers.needed, "time"))
-    column, every = customers.fields["time"].column, 1 + customers.row_count // MOST_TIMES
-    sources = replace(customers, datasets=customers.datasets[:1])
-    labelled = (batch.drop_nulls("is_positive")["time"] for batch in sources.batches({}))
-    times = pl.concat([pl.Series(dtype=pl.Datetime("us", "UTC")), *(t[::every] for t in labelled)])
-    test_from = validate_from = None
-    if given := settings.test_from:
-        test_from = given.astimezone(UTC) if given.tzinfo else given.replace(tzinfo=UTC)
-        if (times >= test_from).n_unique() < 2:
-            raise InputError(
-                f"--test-from {given} leaves no labelled row on one side: '{column}' runs from "
-                f"{times.min()!s} to {times.max()!s}."
-            )
-    elif settings.held_out_share:
-        test_from = splitting.start_of_latest(times, len(times) * settings.held_out_share, column)
+    column, timeline = customers.fields["time"].column, customers.timeline
+    assert timeline
+    counts = replace(customers, datasets=customers.datasets[:1]).outcomes()
+    total, test_from, validate_from = int(counts["rows"].sum()), settings.test_from, None
+    if test_from and (counts["time"] >= test_from).n_unique() < 2:
+        ends = " to ".join(map(timeline.spelled, [*counts["time"][:1], *counts["time"][-1:]]))
+        why = ", as later outcomes have not arrived" if customers.unfinished_from else ""
+        raise InputError(
+            f"--test-from {spelled_time(test_from)} leaves no labelled row on one side: "
+            f"'{column}' runs from {ends}{why}."
+        )
+    if not test_from and settings.held_out_share:
+        test_from = splitting.start_of_latest(counts, total * settings.held_out_share, column)
     if settings.validation_share:
-        earlier = times.filter(times < test_from) if test_from else times
-        wanted = len(times) * settings.validation_share
+        earlier = counts.filter(col.time < test_from) if test_from else counts
+        wanted = total * settings.validation_share
         validate_from = splitting.start_of_latest(earlier, wanted, column)
     run.decisions |= {"test_from": test_from, "validate_from": validate_from}
     return replace(split, customers=customers, test_from=test_from, validate_from=validate_from)

@@ -1,7 +1,7 @@
 """From columns to the rows that models learn from. Nothing here looks at a testing row."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import polars as pl
@@ -16,6 +16,7 @@ from liftmark.transforms.common.hashing import mixed, number_hashes
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.common.text import folded
 from liftmark.transforms.models.contract import Rows
+from liftmark.transforms.models.drift import placeholder_findings
 from liftmark.transforms.models.features import Feature, Reading, encode_all, learn_feature
 from liftmark.transforms.models.folds import assign_folds, held_out_masks
 from liftmark.transforms.models.sampling import sample_customers
@@ -26,6 +27,7 @@ from liftmark.transforms.parsing.kinds import infer_field
 from liftmark.transforms.tables.models import FEATURES
 
 ROWS_TO_INFER_FROM = 50_000
+_INFERRED = ("kind", "blank_words", "convention", "first_year")
 # What fitting holds at its peak: the cells, their encoding, a fold's copy and a library's own.
 BYTES_PER_CELL = 56
 BYTES_PER_ROW = 200
@@ -36,6 +38,7 @@ class TrainingSet:
     rows: Rows
     folds: Sequence[Array]
     """Masks of the rows that each inner fold holds out."""
+    customers: Array
 
 
 @step("Infer the feature types")
@@ -63,15 +66,15 @@ def infer_readings(
             if are_named_codes(name, cells):
                 known[name] = Reading(name=name, kind="category")
             elif name not in known:
-                field = infer_field(name, cells)
-                kind = field.kind if field.kind in ("number", "time") else "category"
-                known[name] = Reading(name=name, kind=kind, blank_words=field.blank_words)
+                found = asdict(infer_field(name, cells))
+                known[name] = Reading(name=name, **{key: found[key] for key in _INFERRED})
     # A date means little by itself once rows come from different times, and nothing next month.
-    relative = {"kind": "days_since"} if settings.time else {}
+    as_of = None if settings.time else settings.as_of
+    relative = {"kind": "days_since", "as_of": as_of} if split.customers.is_dated or as_of else {}
     readings = (
-        one
-        if one.kind == "category"
-        else one.model_copy(update={"convention": dataset.convention(one.name)})
+        one.model_copy(update={"convention": dataset.convention(one.name)})
+        if one.kind in ("number", "time")
+        else one
         for one in map(known.__getitem__, columns)
     )
     return [one.model_copy(update=relative) if one.kind == "time" else one for one in readings]
@@ -91,22 +94,24 @@ def prepare_training(
             "Every row is still scored and evaluated. A larger --memory fits on more."
         )
         run.findings.append(Finding("sampled", "warning", message))
-    folds = assign_folds(
-        frame["customer"].to_numpy(), frame["is_positive"].to_numpy(), run.settings.seed
-    )
+    customers = frame["customer"].to_numpy()
+    folds = assign_folds(customers, frame["is_positive"].to_numpy(), run.settings.seed)
     columns = feature_columns(readings, frame)
     features = list(map(learn_feature, readings, columns))
     weighed = frame if "weight" in frame else frame.with_columns(weight=1.0)
     frequencies = run.settings.frequency_weights
-    verdicts = screen(features, columns, weighed, folds, run.shards.workers, frequencies)
+    verdicts = screen(features, columns, weighed, folds, run.shards, frequencies)
     # Models break ties and draw features by place, so the file's order of columns must not show.
     used = sorted(
         _report_columns(run, split, features, verdicts), key=lambda n: folded(features[n].name)
     )
+    for n in used:
+        found = features[n].placeholder_counts(columns[n])
+        run.findings.extend(placeholder_findings(features[n], found, "training row"))
     rows = _encoded(run, frame, [features[n] for n in used], [columns[n] for n in used])
-    order = _order_by_content(rows, frame["customer"].to_numpy())
+    order = _order_by_content(rows, customers)
     rows = rows.take(order)
-    return TrainingSet(rows, held_out_masks(folds[order], rows.is_positive))
+    return TrainingSet(rows, held_out_masks(folds[order], rows.is_positive), customers)
 
 
 def validation_rows(
