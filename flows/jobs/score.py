@@ -1,6 +1,7 @@
 """The score job: saved models and new rows, to a call list and, with labels, a review."""
 
 from collections.abc import Iterator
+from hashlib import sha256
 from pathlib import Path
 
 import polars as pl
@@ -76,6 +77,7 @@ def read_models(run: Run[ScoreSettings]) -> SavedModels:
         ]
         saved = saved.model_copy(update={"models": given, "threshold_rule": GIVEN})
     run.decisions["models"] = str(path)
+    run.baseline_key = sha256(path.read_bytes()).hexdigest()
     run.write(MODELS, saved.table())
     return saved
 

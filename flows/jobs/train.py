@@ -52,6 +52,7 @@ def steps(run: Run[TrainSettings]) -> None:
     scoring = Scoring(run, saved, split.customers)
     scored = scoring.apply(split.batches(scoring.fields))
     assert scored is not None
+    run.baseline_key = run.run_id
     review.review(run, scored, [saved.selected], selection.thresholds)
     if "testing" not in Result(run.folder).evaluation["role"]:
         message = (

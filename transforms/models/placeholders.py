@@ -12,12 +12,12 @@ Limits = tuple[float, float]
 """Outside these, a value that looks like a placeholder is one."""
 
 FEW_VALUES = 10
+FEWEST_ROWS = 3
 _NINES = [10.0**digits - less for digits in range(2, 16) for less in (1, 2, 3)]
 _NINES += [float(f"{'9' * digits}.{tail}") for digits in range(2, 10) for tail in (9, 99, 999)]
-_NINES += [float(digit * digits) for digit in "78" for digits in range(3, 10)]
 _TYPE_ENDS = [2.0**bits - less for bits in (15, 16, 31, 32, 63) for less in (0, 1)]
 _NUMBERS = np.array([*_NINES, *_TYPE_ENDS, 1e20, 1e30, 3.4028235e38, np.finfo(float).max])
-_NUMBERS = np.concatenate([_NUMBERS, -_NUMBERS, [-1, -2, -7, -8, -9, -100, -1000]])
+_NUMBERS = np.concatenate([_NUMBERS, -_NUMBERS, [-1, -2, -7, -8, -9, -100, -888, -1000, -8888]])
 _DAYS = np.array(
     [
         *(f"{year}-01-01" for year in (1901, 1904, 1960, 1970, 1980, 2000, 2050)),
@@ -46,9 +46,13 @@ def find_limits(values: Array, are_days: bool) -> Limits | None:
     is_rich = len(plain) > FEW_VALUES
     # Between a few values, such as three prices, wide gaps are usual.
     margin = (highest - lowest) * (0.5 if is_rich else 10)
+    lower = lowest - margin
     if are_days:
-        return max(lowest - margin, _REAL_DAYS[0]), min(highest + margin, _REAL_DAYS[1] - 1)
-    return (0 if is_rich and lowest >= 0 else lowest - margin), highest + margin
+        return max(lower, _REAL_DAYS[0]), min(highest + margin, _REAL_DAYS[1] - 1)
+    # A lone 98 may be a real extreme, so unless such values pile up they must lie further out.
+    if np.count_nonzero(values > highest + margin) < FEWEST_ROWS:
+        margin = max(margin, 3 * (highest - lowest))
+    return (0 if is_rich and lowest >= 0 else lower), highest + margin
 
 
 def _look_like(values: Array, are_days: bool) -> Array:

@@ -156,7 +156,10 @@ def _month_named(name: str) -> pl.Expr:
 
 def _days_and_clocks(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     # SAS puts a colon between them: 14MAR2024:15:09.
-    start = text.str.find(r"[ T:t][0-9]{1,2}:[0-9]{2}").fill_null(text.str.len_bytes())
+    start = text.str.find(r"[0-9][Tt][0-9]{1,2}:[0-9]{2}") + 1
+    start = start.fill_null(text.str.find(r"[ :][0-9]{1,2}:[0-9]{2}")).fill_null(
+        text.str.len_bytes()
+    )
     cells: Any = text.cast(pl.Binary).bin  # `find` counts bytes.
     return cells.head(start).cast(pl.String), cells.slice(start + 1).cast(pl.String)
 
