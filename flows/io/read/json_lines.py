@@ -6,10 +6,11 @@ from itertools import islice
 from pathlib import Path
 
 from liftmark.flows.io.read.loading import Loaded, Loading
-from liftmark.flows.io.read.text_files import TextFile
+from liftmark.flows.io.read.text import TextFile
 from liftmark.transforms.common.errors import InputError
 from liftmark.transforms.common.text import folded
 from liftmark.transforms.parsing.layout import check_width
+from liftmark.transforms.parsing.records import Record
 
 MOST_KEY_LISTS = 1_000_000
 
@@ -25,14 +26,14 @@ def load(loading: Loading, file: TextFile) -> Loaded:
     keys, broken = _survey(loading, path)
     for position, (number, line) in enumerate(islice(_filled_lines(file), max(broken, default=0))):
         if position + 1 in broken:
-            loading.reject(number, line.strip(), "is not a JSON object")
+            loading.log.reject(Record(number, [line.strip()]), "is not a JSON object")
     if not keys:
         raise InputError(f"{loading.name} is empty.")
     if len(set(map(folded, keys))) < len(keys):
         raise InputError(f"{loading.name} has keys that differ only in case or spaces.")
     structure = json.dumps(dict.fromkeys(keys, "varchar"))
     loading.store("load_json_lines", path, structure=structure)
-    return Loaded(keys, "JSON Lines", is_text=True, has_lines=True, rejects=loading.rejects)
+    return Loaded(keys, "JSON Lines", is_text=True, has_lines=True, rejects=loading.log.rejects)
 
 
 def find_lines(loading: Loading, file: TextFile, rows: Sequence[int]) -> list[int]:

@@ -1,7 +1,7 @@
 """What the readers of all file formats are given, and what they give back."""
 
 import glob
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +10,8 @@ import polars as pl
 
 from liftmark.config.reading import ReadingSettings
 from liftmark.sql import query
-from liftmark.transforms.parsing.source import BATCH_CELLS, Reject, refusal
+from liftmark.transforms.parsing.source import BATCH_CELLS, Reject
+from liftmark.transforms.parsing.table_rows import RowLog
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -42,9 +43,8 @@ class Loading:
     """Names for its columns, if it has no header."""
     scratch: Path
     """An empty folder of its own."""
-    database: "DuckDBPyConnection"
-    """A connection of its own."""
-    rejects: list[Reject] = field(default_factory=list)
+    connect: Callable[[], "DuckDBPyConnection"]
+    log: RowLog
 
     @property
     def target(self) -> Path:
@@ -53,7 +53,7 @@ class Loading:
 
     def select(self, name: str, path: Path, **values: Any) -> "DuckDBPyRelation":
         """A query on a file. DuckDB would take brackets and stars in its path for a glob."""
-        return self.database.sql(query(name), params={"path": glob.escape(str(path)), **values})
+        return self.connect().sql(query(name), params={"path": glob.escape(str(path)), **values})
 
     def store(self, name: str, path: Path, **values: Any) -> None:
         """Write a query's rows as the target. DuckDB's own `copy` takes half as long again."""
@@ -68,9 +68,3 @@ class Loading:
         write_batches(
             rows.to_arrow_reader(min(lines, BATCH_CELLS // len(rows.columns))), self.target
         )
-
-    def reject(self, line: int, text: str, reason: str) -> None:
-        self.rejects.append(Reject.of(line, None, text, reason))
-        if len(self.rejects) > self.settings.max_bad_rows:
-            place = f"{self.name}, line {line}"
-            raise refusal(place, self.rejects[-1], self.settings.max_bad_rows)

@@ -8,13 +8,14 @@ from functools import reduce
 import fastexcel
 import polars as pl
 
-from liftmark.flows.io.read.cell_rows import copy_records, lines_at, table_rows
+from liftmark.flows.io.read.cell_rows import copy_records
 from liftmark.flows.io.read.loading import Loaded, Loading
 from liftmark.transforms.common.errors import InputError, listing, suggestion
 from liftmark.transforms.common.text import folded
 from liftmark.transforms.parsing.layout import SAMPLE_ROWS, Layout, find_layout, is_empty
 from liftmark.transforms.parsing.records import Record
 from liftmark.transforms.parsing.source import damaged
+from liftmark.transforms.parsing.table_rows import lines_at, table_rows
 
 MOST_UNPACKED_BYTES = 2 << 30
 MOST_CELLS = 50_000_000
@@ -26,12 +27,14 @@ def load(loading: Loading) -> Loaded:
     copy_records(loading, _records(cells), layout)
     header = f"header in row {layout.skipped}" if layout.header else "no header"
     read_as = f"workbook, sheet '{sheet}', {header}"
-    return Loaded(layout.columns, read_as, is_text=True, has_lines=True, rejects=loading.rejects)
+    return Loaded(
+        layout.columns, read_as, is_text=True, has_lines=True, rejects=loading.log.rejects
+    )
 
 
 def find_lines(loading: Loading, row_count: int, rows: Sequence[int]) -> list[int]:
     _, cells, layout = _open(loading)
-    return lines_at(table_rows(loading, _records(cells), layout), rows)
+    return lines_at(table_rows(loading.log, _records(cells), layout), rows)
 
 
 def _records(cells: pl.DataFrame) -> Iterator[Record]:

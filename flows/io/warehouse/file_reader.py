@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,6 +22,7 @@ from liftmark.flows.io.read.parquet_files import mounted
 from liftmark.flows.io.warehouse.catalog import Catalog, fingerprint
 from liftmark.transforms.common.errors import InputError, UnavailableError
 from liftmark.transforms.parsing.source import Source, damaged
+from liftmark.transforms.parsing.table_rows import RowLog
 
 FORMATS = {
     rb"PAR1": "parquet",
@@ -108,8 +109,9 @@ class FileReader:
         return lines
 
     def _loading(self, file: File, path: Path, folder: Path) -> Loading:
-        database = self.catalog.database.cursor()
-        return Loading(file.name, path, self.settings, self.columns, folder, database)
+        log = RowLog(file.name, self.settings.max_bad_rows)
+        connect = cache(lambda: self.catalog.database.cursor())
+        return Loading(file.name, path, self.settings, self.columns, folder, connect, log)
 
 
 def _module(kind: str) -> ModuleType:
