@@ -19,7 +19,7 @@ from tests.reading import read, write
 NAMES = ["id", "churn", "partition", "region", "score", "spend", "seen at"]
 KINDS = dict(zip(NAMES, ["id", *["category"] * 3, "number", "weight", "time"], strict=True))
 REPORTS = ["evaluation", "evaluation_by_segment", "confusion", "rankings", "gains"]
-REGIONS = {"cp1252": "Zürich Süd", "gbk": "华东地区", "big5": "華東地區"}
+REGIONS = {"utf-8": "Zürich 华东", "cp1252": "Zürich Süd", "gbk": "华东地区", "big5": "華東地區"}
 DATES = ["%F %T", "%FT%TZ", "%d/%m/%Y %T", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y %T", "%d %b %Y %T"]
 
 
@@ -93,7 +93,7 @@ def write_part(stem, rows, encoding, random):
         lineterminator=random.choice(["\n", "\r\n"]),
         quoting=csv.QUOTE_ALL if delimiter == " " else random.choice([0, csv.QUOTE_ALL]),
     ).writerows(grid)
-    encoding = random.choice([encoding, encoding, "utf-8", "utf-8-sig", "utf-16"])
+    encoding = random.choice([encoding, encoding, encoding, "utf-8-sig", "utf-16"])
     content = text.getvalue().replace("\x1f", "::").encode(encoding)
     if random.random() < 0.3:
         return write(f"{stem}.csv.gz", gzip.compress(content))
@@ -101,7 +101,7 @@ def write_part(stem, rows, encoding, random):
 
 
 def write_in_any_form(seed):
-    """Write the table into data/, as one file or several, and give it back as a clean frame."""
+    """Write the table into data/, as one file or several, and give back a clean frame and its encoding."""
     random = Random(seed)
     encoding, region = random.choice(list(REGIONS.items()))
     rows = table(region)
@@ -109,13 +109,13 @@ def write_in_any_form(seed):
     for start in range(0, len(rows), size):
         write_part(f"data/{start:02}", rows[start : start + size], encoding, random)
     floats = [[float(cell) if isinstance(cell, Decimal) else cell for cell in row] for row in rows]
-    return pl.DataFrame(floats, NAMES, orient="row")
+    return pl.DataFrame(floats, NAMES, orient="row"), None if encoding == "utf-8" else encoding
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_the_same_rows(seed):
-    clean = write_in_any_form(seed)
-    rows = read("data", KINDS).rows
+    clean, encoding = write_in_any_form(seed)
+    rows = read("data", KINDS, encoding=encoding).rows
     assert rows["row_number"].to_list() == list(range(1, 91))
     assert rows.drop("row_number").rows() == clean.rows()
 
@@ -123,9 +123,10 @@ def test_the_same_rows(seed):
 @pytest.mark.parametrize("seed", range(100, 108))
 def test_the_same_reports(seed):
     options = {"label": "churn", "score": "score", "id": "id", "weight": "spend"}
+    clean, encoding = write_in_any_form(seed)
     expected, found = (
-        liftmark.evaluate(source, **options, segment="region", out=out)
-        for source, out in ((write_in_any_form(seed), "clean"), ("data", "any"))
+        liftmark.evaluate(source, **options, segment="region", encoding=encoding, out=out)
+        for source, out in ((clean, "clean"), ("data", "any"))
     )
     for name in REPORTS:
         assert_frame_equal(found[name].drop("run_id"), expected[name].drop("run_id"))

@@ -2,12 +2,14 @@ import bz2
 import csv
 import gzip
 import io
+import lzma
 
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from liftmark.flows.io.read import text as unpacking
 from liftmark.transforms.parsing.layout import MOST_COLUMNS
 from liftmark.transforms.parsing.records import LONGEST_LINE
 from tests.reading import read, refusal, warehouse, write
@@ -39,7 +41,8 @@ ROWS = [(1, "007", "Yes", 0.5), (2, "008", "No", 0.25)]
         "\ufeff\n" + CLEAN,
         gzip.compress(CLEAN.encode()),
         bz2.compress(CLEAN.encode("utf-16")),
-        CLEAN.encode("utf-16-le"),
+        ("\ufeff" + CLEAN).encode("utf-16-be"),
+        lzma.compress(CLEAN.encode()),
         CLEAN.encode("utf-32"),
     ],
 )
@@ -58,12 +61,42 @@ def test_an_ordinary_file_equals_a_clean_one(content):
 )
 def test_encodings(encoding, name, values):
     write("a.csv", f"id,{name}\n1,{values[0]}\n2,{values[1]}\n", encoding)
-    assert read("a.csv", {name: "text"})[name] == values
+    assert read("a.csv", {name: "text"}, encoding=encoding)[name] == values
+
+
+def test_utf16_with_no_byte_order_mark():
+    write("a.csv", CLEAN, "utf-16-le")
+    assert "--encoding utf-16-le" in refusal(read, "a.csv", KINDS)
+    assert read("a.csv", KINDS, encoding="utf-16-le").rows.rows() == ROWS
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r"])
+@pytest.mark.parametrize(("encoding", "item"), [("cp1250", "Łódź"), ("cp1254", "Şeker")])
+def test_an_older_encoding_is_never_guessed(encoding, item, ending):
+    write("a.csv", ending.join(["user,item", "u1,mug", f"u1,{item}"]), encoding)
+    message = refusal(read, "a.csv", {"item": "id"})
+    assert all(part in message for part in ("line 3:", "--encoding", "cp1252", "gbk"))
+    assert read("a.csv", {"item": "id"}, encoding=encoding)["item"] == ["mug", item]
+
+
+def test_a_byte_order_mark_outranks_the_option():
+    for encoding in ("cp1252", "utf-8-sig", "utf-16", "utf-32"):
+        write(f"in/{encoding}.csv", "id,city\n1,Zürich\n", encoding)
+    assert read("in", {"city": "text"}, encoding="cp1252")["city"] == ["Zürich"] * 4
+
+
+def test_a_file_that_unpacks_without_end(monkeypatch):
+    monkeypatch.setattr(unpacking, "FREE_BYTES", 1 << 20)
+    write("a.csv.gz", gzip.compress(b"id,n\n" + b"a,1\n" * 1_000_000))
+    assert "200 times its size, which is the limit" in refusal(read, "a.csv.gz", {})
+    rows = "".join(f"a,{n}\n" for n in range(200_000))
+    write("a.csv.gz", gzip.compress(f"id,n\n{rows}".encode(), 1))
+    assert len(read("a.csv.gz", {"n": "number"}).rows) == 200_000
 
 
 def test_the_first_accent_may_come_late():
     write("a.csv", "id,city\n" + "1,Bern\n" * 200_000 + "2,Zürich\n", "cp1252")
-    assert read("a.csv", {"city": "text"})["city"][-1] == "Zürich"
+    assert read("a.csv", {"city": "text"}, encoding="cp1252")["city"][-1] == "Zürich"
     message = refusal(read, "a.csv", {"city": "text"}, encoding="utf-8")
     assert "line 200002" in message and "--encoding" in message
 

@@ -1,32 +1,29 @@
 """A file's bytes as lines of text."""
 
-import bz2
-import codecs
-import gzip
-import lzma
 import re
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Self
 
 from liftmark.flows.io.read.loading import Loading
 from liftmark.transforms.common.errors import InputError
-from liftmark.transforms.parsing.encodings import find_encoding
 from liftmark.transforms.parsing.layout import SAMPLE_ROWS
-from liftmark.transforms.parsing.records import (
-    LONGEST_LINE,
-)
+from liftmark.transforms.parsing.records import LONGEST_LINE
 
 CHUNK = 1 << 20
-OPENERS: dict[bytes, Callable[..., Any]] = {
-    b"\x1f\x8b": gzip.open,
-    rb"BZh[1-9]1AY": bz2.open,
-    b"\xfd7zXZ": lzma.open,
+MOST_GROWTH = 200
+"""How many times its packed size a file may unpack to, once it is past FREE_BYTES."""
+FREE_BYTES = 512 << 20
+PACKINGS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9]1AY": "bz2", rb"\xfd7zXZ": "xz"}
+BYTE_ORDER_MARKS = {
+    rb"\xef\xbb\xbf": "utf-8",
+    rb"\xff\xfe\0\0|\0\0\xfe\xff": "utf-32",
+    rb"\xff\xfe|\xfe\xff": "utf-16",
 }
 
 
@@ -34,30 +31,29 @@ OPENERS: dict[bytes, Callable[..., Any]] = {
 class TextFile:
     name: str
     path: Path
+    """Unpacked."""
     encoding: str
-    opener: Callable[..., Any]
 
     @classmethod
     def of(cls, loading: Loading) -> Self:
-        with loading.path.open("rb") as file:
-            start = file.read(8)
-        opener = next((one for magic, one in OPENERS.items() if re.match(magic, start)), open)
-        with opener(loading.path, "rb") as file:
-            encoding = loading.settings.encoding or _encoding(loading.name, file)
-        # Decoding as utf-8-sig drops a byte order mark, and needs none.
-        encoding = re.sub("^utf-8$", "utf-8-sig", codecs.lookup(encoding).name)
-        return cls(loading.name, loading.path, encoding, opener)
+        packing = _announced(loading.path, PACKINGS)
+        path = _unpacked(loading, packing) if packing else loading.path
+        encoding = _announced(path, BYTE_ORDER_MARKS) or loading.settings.encoding or "utf-8"
+        return cls(loading.name, path, encoding.removesuffix("-sig"))
 
     def lines(self) -> Iterator[str]:
         number = 0
-        with self._opened() as file:
+        with self.path.open(encoding=self.encoding, newline="") as file:
             try:
                 for number, line in enumerate(iter(partial(file.readline, LONGEST_LINE), ""), 1):
                     if len(line) == LONGEST_LINE:
-                        raise _too_long(self.name, f"line {number}")
+                        raise InputError(
+                            f"In {self.name}, line {number} is past the limit of "
+                            f"{LONGEST_LINE:,} characters."
+                        )
                     yield line.removeprefix("\ufeff") if number == 1 else line
-            except UnicodeError as error:
-                raise self._undecodable(error, number) from None
+            except UnicodeError:
+                raise self._undecodable(number) from None
 
     def first_lines(self) -> list[str]:
         lines, size = [], 0
@@ -67,46 +63,56 @@ class TextFile:
                 raise InputError(
                     f"{self.name}, line {len(lines)} holds a NUL character, so it is not plain "
                     "text, nor another format that Liftmark reads. Remove such characters, or "
-                    "give the file's encoding with --encoding."
+                    "pass --encoding utf-16-le if it is UTF-16 with no byte order mark."
                 )
             if (size := size + len(line)) > CHUNK and len(lines) > 5:
                 break
         return lines
 
     def as_utf8(self, scratch: Path) -> Path:
-        """The file as DuckDB reads it: unpacked and in UTF-8."""
-        if self.opener is open and self.encoding == "utf-8-sig":
+        """The file as DuckDB reads it."""
+        if self.encoding == "utf-8":
             return self.path
         plain = scratch / "utf8.txt"
-        with self._opened() as file, plain.open("w", encoding="utf-8", newline="") as copy:
+        with (
+            self.path.open(encoding=self.encoding, newline="") as file,
+            plain.open("w", encoding="utf-8", newline="") as copy,
+        ):
             try:
                 shutil.copyfileobj(file, copy, CHUNK)
             except UnicodeError:
                 sum(1 for _ in self.lines())  # Fails too, and knows the line.
         return plain
 
-    def _opened(self) -> TextIOWrapper:
-        return TextIOWrapper(self.opener(self.path, "rb"), self.encoding, newline="")
-
-    def _undecodable(self, error: UnicodeError, lines_read: int) -> InputError:
-        ahead = getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n")
+    def _undecodable(self, good_lines: int) -> InputError:
+        """Text is decoded in blocks, so the fault may lie some lines further on."""
+        with self.path.open(encoding=self.encoding, errors="replace", newline="") as file:
+            lines = enumerate(iter(partial(file.readline, LONGEST_LINE), ""), 1)
+            with suppress(UnicodeError):  # As utf-16 does without a byte order mark.
+                good_lines = next(n - 1 for n, line in lines if n > good_lines and "\ufffd" in line)
         return InputError(
-            f"{self.name}, line {lines_read + ahead + 1}: the text is not valid "
-            f"{self.encoding.removesuffix('-sig')}. Give the file's encoding with --encoding, "
-            "or save it as UTF-8."
+            f"{self.name}, line {good_lines + 1}: the text is not valid {self.encoding}. Pass "
+            "--encoding with the file's encoding (usually cp1252 from Western Excel, cp1250 from "
+            "Central European, gbk from Chinese), or save it as CSV UTF-8."
         )
 
 
-def _encoding(name: str, file: IO[bytes]) -> str:
-    """Only bytes outside ASCII tell encodings apart, and the first of them may come late."""
-    for chunk in iter(partial(file.read, CHUNK), b""):
-        chunk += file.readline(4 * LONGEST_LINE)
-        if not chunk.isascii() or b"\0" in chunk[:4]:
-            return find_encoding(chunk)
-        if len(chunk) > 4 * LONGEST_LINE and b"\r" not in chunk:
-            raise _too_long(name, "a line")
-    return "utf-8"
+def _announced(path: Path, by_first_bytes: dict[bytes, str]) -> str | None:
+    with path.open("rb") as file:
+        start = file.read(8)
+    return next((name for magic, name in by_first_bytes.items() if re.match(magic, start)), None)
 
 
-def _too_long(name: str, line: str) -> InputError:
-    return InputError(f"In {name}, {line} is past the limit of {LONGEST_LINE:,} characters.")
+def _unpacked(loading: Loading, packing: str) -> Path:
+    from fsspec.compression import compr
+
+    path = loading.scratch / "unpacked"
+    with loading.path.open("rb") as packed, path.open("wb") as copy:
+        for chunk in iter(partial(compr[packing](packed, mode="rb").read, CHUNK), b""):
+            copy.write(chunk)
+            if copy.tell() > max(FREE_BYTES, MOST_GROWTH * packed.tell()):
+                raise InputError(
+                    f"{loading.name} unpacks to over {FREE_BYTES >> 20} MB and over {MOST_GROWTH} "
+                    "times its size, which is the limit. If that is no mistake, unpack it first."
+                )
+    return path

@@ -34,7 +34,7 @@ def load(loading: Loading) -> Loaded:
     if not _copied_whole(loading, file, lines, delimiter, sample, layout):
         copy_records(loading, records(file.lines(), delimiter), layout)
     header = f"header on line {sample[layout.skipped - 1].line}" if layout.header else "no header"
-    read_as = f"text, {file.encoding.removesuffix('-sig')}, split at {delimiter!r}, {header}"
+    read_as = f"text, {file.encoding}, split at {delimiter!r}, {header}"
     return Loaded(layout.columns, read_as, True, True, delimiter, loading.log.rejects)
 
 
