@@ -16,10 +16,10 @@ from pydantic import Field, field_validator
 from liftmark.config.base import Settings
 from liftmark.config.job import JobSettings
 from liftmark.config.jobs import JOBS, settings_model
+from liftmark.config.query import names_a_file, split_view
 from liftmark.transforms.common.errors import InputError, listing
 
 _SELECTION = re.compile(r"(?=[?&](?:table|query)=)")
-_SQL_FILE = re.compile(r"(?i)(?!\s*(select|with|from)\s).*\.sql")
 
 
 class Schedule(Settings):
@@ -94,7 +94,7 @@ def _job_file(written: dict[str, Any], path: Path, overrides: Mapping[str, Any])
         raise InputError('Write the schedule as a [schedule] section, with cron = "0 6 * * 1".')
     given = {"name": path.stem, **given}
     given.setdefault("out", str(Path("reports", str(overrides.get("name", given["name"])))))
-    for setting in given.keys() & {*model.locations(), "view", "query"}:
+    for setting in given.keys() & {*model.locations(), "query"}:
         given[setting] = _anchored(setting, given[setting], path.parent)
     return JobFile(
         model.parse({**given, **overrides}), None if schedule is None else Schedule.parse(schedule)
@@ -105,11 +105,13 @@ def _anchored(setting: str, value: Any, folder: Path) -> Any:
     """Only the part that is a path: SQL, and the name of a table or view, stay as written."""
     if isinstance(value, list):
         return [_anchored(setting, one, folder) for one in value]
-    if not isinstance(value, str) or (setting == "query" and not _SQL_FILE.fullmatch(value)):
+    if isinstance(value, dict):
+        return {name: _anchored("sources", one, folder) for name, one in value.items()}
+    if not isinstance(value, str) or (setting == "query" and not names_a_file(value)):
         return value
     if setting == "view":
-        name, equals, source = value.partition("=")
-        return name + equals + _anchored("sources", source.strip(), folder)
+        view = split_view(value)
+        return f"{view[0]}={_anchored('sources', view[1], folder)}" if view else value
     path, *selection = _SELECTION.split(value, maxsplit=1)
     if not path or "://" in path:
         return value

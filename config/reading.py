@@ -78,8 +78,8 @@ class ReadingSettings(Settings):
     @model_validator(mode="after")
     def _no_password_in_addresses(self) -> Self:
         """Settings are published with each run, and Prefect stores them."""
-        for setting in sorted({*self.locations(), "view"} - {"query"}):
-            value = getattr(self, setting, None)
+        for setting in self.locations():
+            value = getattr(self, setting)
             for address in value if isinstance(value, list) else [value or ""]:
                 if _PASSWORD.search(_QUERY.sub("", address)) or "&password=" in address:
                     raise ValueError(

@@ -101,7 +101,7 @@ def write_part(stem, rows, encoding, random):
 
 
 def write_in_any_form(seed):
-    """Write the table into data/, as one file or several, and give back a clean frame and its encoding."""
+    """Write the table into data/, as one file or several. Give its clean frame and --encoding."""
     random = Random(seed)
     encoding, region = random.choice(list(REGIONS.items()))
     rows = table(region)

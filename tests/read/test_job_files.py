@@ -41,3 +41,19 @@ def test_a_schedule_has_five_fields(cron):
 def test_a_new_baseline_is_for_one_run():
     assert "--new-baseline" in refusal(read_job_file, job_file("new-baseline = true"))
     assert read_job_file(job_file(""), {"new_baseline": True}).settings.new_baseline
+
+
+@pytest.mark.parametrize(
+    "view", ["['p=p.db?query=select 1 // 2']", "{p = 'p.db?query=select 1 // 2'}"]
+)
+def test_views_and_query_files_lie_beside_the_job_file(view):
+    folder, sql = Path("jobs").absolute(), "select a // 2 from p -- as in old.sql"
+    settings = read_job_file(job_file(f"view = {view}\nquery = '{sql}'")).settings
+    assert (settings.view, settings.query) == ([f"p={folder}/p.db?query=select 1 // 2"], sql)
+    assert read_job_file(job_file("query = 'q.sql'")).settings.query == str(folder / "q.sql")
+
+
+def test_a_view_cannot_hold_a_password():
+    path = job_file("view = 'p=postgresql://me:hunter2@db/crm'\nquery = 'from p'")
+    message = refusal(read_job_file, path)
+    assert "PGPASSWORD" in message and "hunter2" not in message

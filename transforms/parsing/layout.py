@@ -2,8 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import pairwise
+from statistics import median_low
+from types import MappingProxyType
 from typing import NamedTuple
 
 from liftmark.transforms.common.errors import InputError, counted
@@ -14,6 +16,11 @@ SAMPLE_ROWS = 200
 MOST_TITLE_ROWS = 50
 FEWEST_ROWS_UNDER_UNITS = 10
 _FIGURE = re.compile(r"[-+$€£(]?[.,]?[0-9][0-9.,:/ TZeE+-]*[%)]?")
+_UNIT = re.compile(
+    r"[^\w\s]*[%€$£¥°#‰][a-z]?|[(\[].*[)\]]|.*\bin (%|eur|usd)|[01]/[01]|y(es)?/no?|yyyy.*"
+    r"|text|str(ing)?|(var)?char.*|flag|bool(ean)?|int(eger)?[0-9]*|float[0-9]*|double|num(ber|eric)"
+    r"|date|units?|pcs|count|percent|eur|usd|gbp|chf|[km]?[gm]|min|(year|month|week|day|hour)s"
+)
 
 Cells = Sequence[str]
 
@@ -26,6 +33,12 @@ class Layout(NamedTuple):
     """A name for each column, empty where it has none."""
     has_units: bool = False
     """Whether the row under the header describes the columns too."""
+    notes: Mapping[str, str] = MappingProxyType({})
+    """Warnings of a row that could be either header or data, by the name of their check."""
+
+
+def shown(cells: Cells) -> str:
+    return repr(",".join(cells)[:100])
 
 
 def is_empty(cells: Cells) -> bool:
@@ -71,14 +84,19 @@ def find_layout(rows: Sequence[Cells], name: str, given: Sequence[str]) -> Layou
     width = max(filled_width(first), min(len(first), usual))
     header = _padded(first, width)
     if len(set(map(folded, given)) & set(map(folded, first))) >= min(2, len(given)):
-        return Layout(top + 1, header, header, _are_units(rows[top + 1 :]))
+        return _under_header(Layout(top + 1, header, header), rows[top + 1 :])
     if len(given) > usual:
         raise InputError(
             f"--columns gives {len(given)} names, but {name} has {counted(usual, 'column')}. "
             "If it is split in the wrong places, pass --delimiter."
         )
     if _heads_figures(first, rows[top + 1 :]):
-        return Layout(top + 1, header, _padded(given, max(width, len(given))))
+        note = (
+            f"the row {shown(first)} was taken as a header, as it has words above figures. If it "
+            f"is data, put a line with the names {shown(given)} above it."
+        )
+        columns = _padded(given, max(width, len(given)))
+        return Layout(top + 1, header, columns, notes={"row_as_header": note})
     # With no header to go by, a row of the table's width is data, however little it holds.
     top = next((n for n in range(top) if len(rows[n]) > 1 and not is_empty(rows[n])), top)
     return Layout(top, None, _padded(given, usual))
@@ -93,12 +111,17 @@ def first_row(rows: Sequence[Cells]) -> int:
     leading = [n for n in places[:MOST_TITLE_ROWS] if not _is_comment(rows, n, usual)] or places
     leading = _below_titles(rows, leading)
     reaching = [n for n in leading if filled_width(rows[n]) >= reach]
-    if reaching and not looks_like_data(rows[reaching[0]]):
-        below = [row for row in body if row is not rows[reaching[0]]]
+    typical = median_low(map(_filled, body))
+    full = [n for n in leading if _filled(rows[n]) > fullest / 2 or _filled(rows[n]) >= typical > 1]
+    if reaching and not looks_like_data(words := rows[top := reaching[0]]):
+        # Under a row as full as the data, this may be a row with a remark past the last name.
+        above = sum(_filled(rows[n]) >= typical for n in leading if n < top)
+        is_first = not above or (above < 3 and _heads_figures(words, rows[top + 1 :]))
         # Among rows of words alone, a header that lacks its last name is still the header.
-        if _filled(rows[reaching[0]]) > 1 and any(map(looks_like_data, below)):
-            return reaching[0]
-    return next((n for n in leading if _filled(rows[n]) > fullest / 2 or n in reaching), leading[0])
+        is_header = any(looks_like_data(row) for row in body if row is not words)
+        if _filled(words) > 1 and is_header and is_first:
+            return top
+    return min([*full, *reaching], default=leading[0])
 
 
 def _is_comment(rows: Sequence[Cells], place: int, width: int) -> bool:
@@ -130,9 +153,17 @@ def _below_titles(rows: Sequence[Cells], places: list[int]) -> list[int]:
     return places
 
 
-def _are_units(rows: Sequence[Cells]) -> bool:
-    """Whether the first of many rows has only words, where the rest have columns of figures."""
-    return len(rows) > FEWEST_ROWS_UNDER_UNITS and _heads_figures(rows[0], rows[1:]) > 1
+def _under_header(layout: Layout, rows: Sequence[Cells]) -> Layout:
+    """Words above columns of figures are units if one is a unit. Else they may well be data."""
+    if len(rows) <= FEWEST_ROWS_UNDER_UNITS or _heads_figures(rows[0], rows[1:]) < 2:
+        return layout
+    if any(_UNIT.fullmatch(folded(cell)) for cell in rows[0]):
+        return layout._replace(has_units=True)
+    note = (
+        f"the row {shown(rows[0])} was read as data, though it has words above figures. If it is "
+        "a second header, remove it."
+    )
+    return layout._replace(notes={"words_as_data": note})
 
 
 def _filled(cells: Cells) -> int:

@@ -2,14 +2,16 @@
 
 import csv
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from liftmark.transforms.common.errors import InputError
 from liftmark.transforms.parsing.layout import (
     SAMPLE_ROWS,
     Cells,
+    Layout,
     filled_width,
     first_row,
     is_empty,
@@ -18,8 +20,8 @@ from liftmark.transforms.parsing.layout import (
     usual_width,
 )
 
-DELIMITERS = ("\t", "::", ";", "|", ",")
-"""In order of preference: cells hold commas more often than they hold tabs or bars."""
+DELIMITERS = ("\x01", "\t", "::", ";", "|", ",")
+"""In order of preference: cells hold commas more often than tabs or bars. The first is Hive's."""
 LONGEST_LINE = 2 << 20
 EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]*')
 _STAND_IN = "\x1f"
@@ -76,7 +78,11 @@ def swallows_rows(cells: Cells, delimiter: str) -> bool:
         first, *rest = (_split(line, delimiter) for line in re.split(r"[\r\n]+", cell))
         if rest:
             rows = [[*cells[:place], *first], *rest[:-1], [*rest[-1], *cells[place + 1 :]]]
-            if sum(map(is_alike, rows)) >= 0.9 * len(rows):
+            # Such a cell is valid CSV, so it takes two signs. Prose has spaces after its commas.
+            signs = (
+                bool(figures) + (len(rows) > 2) + (len(rows) > 9) + (f"{delimiter} " not in cell)
+            )
+            if signs > 1 and sum(map(is_alike, rows)) >= 0.9 * len(rows):
                 return True
     return False
 
@@ -145,3 +151,17 @@ def _mended(number: int, line: str, delimiter: str) -> Record:
     except csv.Error:
         # Programs that write tabs or bars often quote nothing.
         return Record(number, _split(line, delimiter), has_stray_quote=delimiter in ",; ")
+
+
+def check_even(name: str, rows: Sequence[Cells], layout: Layout, max_bad_rows: int) -> None:
+    """Where many rows are of many lengths, to set some aside would mend nothing."""
+    width, needed = len(layout.columns), filled_width(layout.header or ()) or len(layout.columns)
+    body = [row for row in rows[layout.skipped :] if not is_empty(row)]
+    lengths = Counter(map(len, body))
+    odd = sum(len(row) < needed or filled_width(row) > width for row in body)
+    if odd > max(max_bad_rows, 2, len(body) / 4) and len(lengths) > 1:
+        raise InputError(
+            f"{name} is not a table: its rows have from {min(lengths)} to {max(lengths)} fields. "
+            "If each line is a basket, write one line for each basket and item instead. If cells "
+            "hold the delimiter, save the file with quotes around them."
+        )

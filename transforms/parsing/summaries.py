@@ -2,9 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from math import isclose
+
+import polars as pl
 
 from liftmark.transforms.common.text import folded
 from liftmark.transforms.parsing.layout import Cells, is_figure_or_missing
+from liftmark.transforms.parsing.numbers import number_readings
 
 TAIL_ROWS = 6
 """How far from the end a totals row is looked for."""
@@ -51,6 +55,32 @@ def is_rule(cells: Cells) -> bool:
 
 def is_row_count(cells: Cells) -> bool:
     return bool(_ROW_COUNT.fullmatch(" ".join(cells).strip()))
+
+
+def could_be_data(cells: Cells, above: Sequence[Cells]) -> bool:
+    """Sum is a surname and Total a firm. `above` may be only the first of the rows."""
+    if not above or not _words(cells)[0].isalpha():
+        return False
+    for cell, column in zip(cells, zip(*above, strict=True), strict=True):
+        if not cell.strip() and all(map(str.strip, column)):
+            return False
+        for numbers in number_readings(pl.Series([cell, *column]).str.strip_chars()):
+            figure, values = numbers[0], numbers[1:].drop_nulls().to_list()
+            if figure is not None and _sums_up(figure, values, len(above)):
+                return False
+    return True
+
+
+def _sums_up(figure: float, values: Sequence[float], count: int) -> bool:
+    """Whether a figure is a sum, a count or a mean, rather than one more of these values."""
+    if figure in values:
+        return False
+    if not values or (figure % 1 and not any(value % 1 for value in values)):
+        return True
+    total = sum(values)
+    is_beyond = abs(figure) > max(0.98 * abs(total), *map(abs, values))
+    summaries = (total, count, total / len(values))
+    return is_beyond or any(isclose(figure, one, rel_tol=0.01) for one in summaries)
 
 
 def _words(cells: Cells) -> list[str]:

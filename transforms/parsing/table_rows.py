@@ -7,11 +7,19 @@ from itertools import chain, islice
 
 from liftmark.transforms.common.errors import counted
 from liftmark.transforms.common.text import folded
-from liftmark.transforms.parsing.layout import SAMPLE_ROWS, Cells, Layout, filled_width, is_empty
+from liftmark.transforms.parsing.layout import (
+    SAMPLE_ROWS,
+    Cells,
+    Layout,
+    filled_width,
+    is_empty,
+    shown,
+)
 from liftmark.transforms.parsing.records import Record
 from liftmark.transforms.parsing.source import Reject, refusal
 from liftmark.transforms.parsing.summaries import (
     TAIL_ROWS,
+    could_be_data,
     end_of_data,
     is_row_count,
     is_rule,
@@ -25,11 +33,13 @@ BYTE_ORDER_MARK = "\ufeff"
 
 @dataclass(frozen=True)
 class RowLog:
-    """The records of one file that are set aside."""
+    """The records of one file that are set aside, and what was noticed about the others."""
 
     name: str
     max_bad_rows: int
     rejects: list[Reject] = field(default_factory=list)
+    notes: dict[str, str] = field(default_factory=dict)
+    """Warnings, by the name of their check."""
 
     def reject(self, record: Record, reason: str) -> None:
         self.rejects.append(Reject.of(record.line, None, ",".join(record.cells), reason))
@@ -47,7 +57,14 @@ def table_rows(log: RowLog, records: Iterable[Record], layout: Layout) -> Iterat
             if len(sample) < SAMPLE_ROWS:
                 sample.append(tail[0].cells)
             yield tail.popleft()
-    end = end_of_data([record.cells for record in tail], sample)
+    last = [record.cells for record in tail]
+    end = end_of_data(last, sample)
+    if end == len(last) - 1 and could_be_data(last[end], [*sample, *last[:end]]):
+        end += 1
+        log.notes["total_as_data"] = (
+            f"line {tail[-1].line}, {shown(last[-1])}, was read as data, as its figures are no "
+            "totals of the rows above. If it is a totals row, remove it."
+        )
     yield from islice(tail, end)
     for record in islice(tail, end, None):
         log.reject(record, TOTALS if is_totals_row(record.cells) else "stands under the totals row")
@@ -63,8 +80,7 @@ def _below_header(log: RowLog, records: Iterable[Record], layout: Layout) -> Ite
     rest = islice(records, layout.skipped, None)
     for first in islice(rest, 1):
         if layout.has_units:
-            reason = "has words above columns of figures, as a row of units or a second header does"
-            log.reject(first, reason)
+            log.reject(first, "has words above columns of figures, as a row of units does")
         elif not is_rule(first.cells):
             return chain([first], rest)
     return rest

@@ -30,6 +30,10 @@ class Loaded:
     delimiter: str | None = None
     rejects: list[Reject] = field(default_factory=list)
     value_labels: list[dict[str, str]] = field(default_factory=list)
+    notes: dict[str, str] = field(default_factory=dict)
+    """Warnings, by the name of their check."""
+    weight: str | None = None
+    """The column by which the file says that its rows are weighted."""
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ class File:
     partitions: dict[str, str] = field(default_factory=dict)
     """The columns that folders such as day=2024-01-02 stand for."""
     is_empty: bool = False
+    read_as: str | None = None
+    """What it was made from, if it is no file as it stands."""
 
 
 @dataclass(frozen=True)

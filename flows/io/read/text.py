@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import Self
@@ -55,6 +55,7 @@ class TextFile:
             except UnicodeError:
                 raise self._undecodable(number) from None
 
+    @cached_property
     def first_lines(self) -> list[str]:
         lines, size = [], 0
         for line in islice(self.lines(), 2 * SAMPLE_ROWS):
@@ -83,6 +84,19 @@ class TextFile:
             except UnicodeError:
                 sum(1 for _ in self.lines())  # Fails too, and knows the line.
         return plain
+
+    def notes(self) -> dict[str, str]:
+        """--encoding holds for all of a job's files, and most encodings can read any bytes."""
+        if self.encoding.startswith("utf"):
+            return {}
+        start = "".join(self.first_lines)
+        with suppress(UnicodeError):
+            if not start.encode(self.encoding).decode().isascii():
+                return {
+                    "encoding": f"it was read as {self.encoding}, but looks like UTF-8. If it is, "
+                    "save it as Excel's CSV UTF-8, whose byte order mark outranks --encoding."
+                }
+        return {}
 
     def _undecodable(self, good_lines: int) -> InputError:
         """Text is decoded in blocks, so the fault may lie some lines further on."""

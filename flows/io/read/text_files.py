@@ -1,22 +1,23 @@
 """Delimited text files."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import duckdb
 import polars as pl
 
 from liftmark.flows.io.read import json_lines
 from liftmark.flows.io.read.cell_rows import copy_delimited, copy_records
 from liftmark.flows.io.read.loading import Loaded, Loading
 from liftmark.flows.io.read.text import CHUNK, TextFile
-from liftmark.transforms.parsing.layout import SAMPLE_ROWS, Layout, find_layout
+from liftmark.transforms.parsing.layout import SAMPLE_ROWS, find_layout
 from liftmark.transforms.parsing.records import (
     EXCEL_HINT,
+    LONGEST_LINE,
     Record,
+    check_even,
     find_delimiter,
     records,
     swallows_rows,
@@ -24,74 +25,114 @@ from liftmark.transforms.parsing.records import (
 from liftmark.transforms.parsing.summaries import TAIL_ROWS, end_of_data, is_rule
 from liftmark.transforms.parsing.table_rows import lines_at, table_rows
 
+SMALL_BYTES = 64 << 10
+
 
 def load(loading: Loading) -> Loaded:
     file = TextFile.of(loading)
-    lines = file.first_lines()
-    if _is_json(lines):
+    if _is_json(file):
         return json_lines.load(loading, file)
-    delimiter, sample, layout = _lay_out(loading, lines)
-    if not _copied_whole(loading, file, lines, delimiter, sample, layout):
-        copy_records(loading, records(file.lines(), delimiter), layout)
-    header = f"header on line {sample[layout.skipped - 1].line}" if layout.header else "no header"
-    read_as = f"text, {file.encoding}, split at {delimiter!r}, {header}"
-    return Loaded(layout.columns, read_as, True, True, delimiter, loading.log.rejects)
+    table = Delimited(loading, file)
+    if not table.copied_whole():
+        copy_records(loading, table.records(), table.layout)
+    return table.loaded()
+
+
+def split_small(loading: Loading) -> tuple[Loaded, pl.DataFrame] | None:
+    """A small delimited file, read in less time than DuckDB takes to plan a query."""
+    file = TextFile.of(loading)
+    if file.path.stat().st_size > SMALL_BYTES or _is_json(file):
+        return None
+    table = Delimited(loading, file)
+    found = (row.cells for row in table_rows(loading.log, table.records(), table.layout))
+    columns = list(zip(*found, strict=True)) or [()] * len(table.layout.columns)
+    rows = [
+        pl.Series(f"column_{place}", [cell or None for cell in cells], pl.String)
+        for place, cells in enumerate(columns)
+    ]
+    return table.loaded(), pl.DataFrame(rows)
 
 
 def find_lines(loading: Loading, row_count: int, rows: Sequence[int]) -> list[int]:
     file = TextFile.of(loading)
-    lines = file.first_lines()
-    if _is_json(lines):
+    if _is_json(file):
         return json_lines.find_lines(loading, file, rows)
-    delimiter, sample, layout = _lay_out(loading, lines)
-    first = sample[layout.skipped].line
+    table = Delimited(loading, file)
+    first = table.sample[table.layout.skipped].line
     if rows[-1] > 100_000 and sum(1 for _ in file.lines()) == first - 1 + row_count:
         return [first + row for row in rows]
-    return lines_at(table_rows(loading.log, records(file.lines(), delimiter), layout), rows)
+    return lines_at(table_rows(loading.log, table.records(), table.layout), rows)
 
 
-def _is_json(lines: Sequence[str]) -> bool:
-    return bool(re.match(r'\s*(\[\s*)?\{\s*("[^"]*"\s*:|\})', "".join(lines[:5])))
+def _is_json(file: TextFile) -> bool:
+    return bool(re.match(r'\s*(\[\s*)?\{\s*("[^"]*"\s*:|\})', "".join(file.first_lines[:5])))
 
 
-def _lay_out(loading: Loading, lines: list[str]) -> tuple[str, list[Record], Layout]:
-    delimiter = loading.settings.delimiter or find_delimiter(lines, len(loading.columns))
-    if lines and EXCEL_HINT.fullmatch(lines[0]):
-        lines = ["\n", *lines[1:]]
-    sample = list(islice(records(lines, delimiter), SAMPLE_ROWS))
-    layout = find_layout([one.cells for one in sample], loading.name, loading.columns)
-    return delimiter, sample, layout
+class Delimited:
+    def __init__(self, loading: Loading, file: TextFile) -> None:
+        self.loading, self.file = loading, file
+        lines, settings = file.first_lines, loading.settings
+        self.delimiter = settings.delimiter or find_delimiter(lines, len(loading.columns))
+        if lines and EXCEL_HINT.fullmatch(lines[0]):
+            lines = ["\n", *lines[1:]]
+        self.sample = list(islice(records(lines, self.delimiter), SAMPLE_ROWS))
+        rows = [record.cells for record in self.sample]
+        self.layout = find_layout(rows, loading.name, loading.columns)
+        check_even(loading.name, rows, self.layout, settings.max_bad_rows)
 
+    def records(self) -> Iterator[Record]:
+        return records(self.file.lines(), self.delimiter)
 
-def _copied_whole(
-    loading: Loading,
-    file: TextFile,
-    lines: Sequence[str],
-    delimiter: str,
-    sample: Sequence[Record],
-    layout: Layout,
-) -> bool:
-    """Try the fast way, which is for files in which every line is a proper row."""
-    start = "".join(lines)
-    endings = set(re.findall(r"\r\n?|\n", re.sub(r'"[^"]*"', "", start))) or {"\n"}
-    is_padded = '  "' in start and f'{delimiter}  "' in start
-    titles = sample[: layout.skipped]
-    has_odd_quotes = any('"' in cell for record in titles for cell in record.cells)
-    under_header = sample[layout.skipped : layout.skipped + 1]
-    has_more_header = layout.has_units or any(is_rule(one.cells) for one in under_header)
-    if delimiter == " " or len(endings) > 1 or is_padded or has_odd_quotes or has_more_header:
-        return False
-    path = file.as_utf8(loading.scratch)
-    try:
-        copy_delimited(loading, path, layout, delimiter, *endings)
-    except (duckdb.Error, pl.exceptions.PolarsError, OSError) as error:
-        # Arrow's stream passes on only the words of DuckDB's errors.
-        if re.search("(Invalid Input|Conversion) Error", str(error)):
+    def loaded(self) -> Loaded:
+        layout, log = self.layout, self.loading.log
+        line = self.sample[layout.skipped - 1].line
+        header = f"header on line {line}" if layout.header else "no header"
+        read_as = f"text, {self.file.encoding}, split at {self.delimiter!r}, {header}"
+        notes = {**self.file.notes(), **layout.notes, **log.notes}
+        return Loaded(layout.columns, read_as, True, True, self.delimiter, log.rejects, notes=notes)
+
+    def copied_whole(self) -> bool:
+        """Try the fast way, which is for files in which every line is a proper row."""
+        start, delimiter, skipped = (
+            "".join(self.file.first_lines),
+            self.delimiter,
+            self.layout.skipped,
+        )
+        endings = set(re.findall(r"\r\n?|\n", re.sub(r'"[^"]*"', "", start))) or {"\n"}
+        if (
+            delimiter == " "
+            or len(endings) > 1
+            or f'{delimiter}  "' in start
+            or any('"' in cell for title in self.sample[:skipped] for cell in title.cells)
+            or any(is_rule(first.cells) for first in self.sample[skipped : skipped + 1])
+            or self.layout.has_units
+        ):
             return False
-        raise
-    rows = pl.scan_parquet(loading.target, glob=False)
-    tail = rows.tail(TAIL_ROWS).collect().fill_null("").rows()
-    return end_of_data(tail, []) == len(tail) and not _has_swallowed_rows(path, rows, delimiter)
+        path = self.file.as_utf8(self.loading.scratch)
+        if _may_have_long_line(path):
+            return False
+        import duckdb
+
+        try:
+            copy_delimited(self.loading, path, self.layout, delimiter, *endings)
+        except (duckdb.Error, pl.exceptions.PolarsError, OSError) as error:
+            # Arrow's stream passes on only the words of DuckDB's errors.
+            if re.search("(Invalid Input|Conversion) Error", str(error)):
+                return False
+            raise
+        rows = pl.scan_parquet(self.loading.target, glob=False)
+        tail = rows.tail(TAIL_ROWS).collect().fill_null("").rows()
+        return end_of_data(tail, []) == len(tail) and not _has_swallowed_rows(path, rows, delimiter)
+
+
+def _may_have_long_line(path: Path) -> bool:
+    """DuckDB refuses a long line, but passes over one that fills its whole buffer."""
+    with path.open("rb") as file:
+        for start in range(0, path.stat().st_size, 2 * LONGEST_LINE):
+            file.seek(start)
+            if len(line := file.readline(LONGEST_LINE)) == LONGEST_LINE and b"\r" not in line:
+                return True
+    return False
 
 
 def _has_swallowed_rows(path: Path, rows: pl.LazyFrame, delimiter: str) -> bool:

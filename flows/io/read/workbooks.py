@@ -27,9 +27,8 @@ def load(loading: Loading) -> Loaded:
     copy_records(loading, _records(cells), layout)
     header = f"header in row {layout.skipped}" if layout.header else "no header"
     read_as = f"workbook, sheet '{sheet}', {header}"
-    return Loaded(
-        layout.columns, read_as, is_text=True, has_lines=True, rejects=loading.log.rejects
-    )
+    notes = {**layout.notes, **loading.log.notes}
+    return Loaded(layout.columns, read_as, True, True, rejects=loading.log.rejects, notes=notes)
 
 
 def find_lines(loading: Loading, row_count: int, rows: Sequence[int]) -> list[int]:
