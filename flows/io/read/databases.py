@@ -60,7 +60,9 @@ class DatabaseAddress(NamedTuple):
         )
 
 
-def copy_selection(name: str, target: Path, password: Callable[[], str | None]) -> str:
+def copy_selection(
+    name: str, target: Path, password: Callable[[], str | None], decimal: str | None
+) -> str:
     """Write what an address selects as parquet, and say which kind of database it is in."""
     from liftmark.flows.io.read.arrow_stream import write_batches
 

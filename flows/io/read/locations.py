@@ -130,20 +130,16 @@ def _strays_into_reports(root: Path, name: str, pattern: str) -> bool:
     """Whether a search went into some job's reports, though the pattern did not name them."""
     steps = [root / step for step in (Path(name), *Path(name).parents[:-1])]
     return any(
-        step in _reports(step.parent)
-        and step.name not in Path(pattern).parts
+        step.name not in Path(pattern).parts
+        and OutputPaths(step.parent).is_report(root / name)
         and OutputPaths(step.parent).private.is_dir()
         for step in steps
     )
 
 
-def _reports(output: Path) -> list[Path]:
-    layout = OutputPaths(output)
-    return [layout.runs, layout.latest, layout.history, layout.pointer, layout.private]
-
-
 def _is_report(path: Path, output: Path) -> bool:
-    return any(map(path.resolve().is_relative_to, _reports(output.resolve())))
+    path, output = path.resolve(), output.resolve()
+    return path.is_relative_to(output) and OutputPaths(output).is_report(path)
 
 
 def _chosen(named: Iterable[str], inside: Iterable[str], file: Callable[[str], File]) -> Found:

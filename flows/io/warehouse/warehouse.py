@@ -30,6 +30,7 @@ from liftmark.transforms.tables.sources import REJECTS, SOURCES
 ROLES_WITH_COLUMNS = ("sources", "test")
 """These hold the same kind of rows, so --columns names the columns of both."""
 MOST_FILES_AT_ONCE = 4
+FEW_FILES = 16
 FRAME = "The frame"
 _DATABASE = re.compile(r"(postgres(ql)?(\+\w+)?|sqlite|duckdb)://|.*[?&](table|query)=", re.DOTALL)
 
@@ -47,6 +48,7 @@ class Warehouse:
     """The text of --query."""
     _datasets: dict[str, Dataset] = field(default_factory=dict)
     _findings: list[Finding] = field(default_factory=list)
+    _readers: list[FileReader] = field(default_factory=list)
 
     def load(
         self,
@@ -75,8 +77,9 @@ class Warehouse:
 
     @property
     def findings(self) -> list[Finding]:
+        of_files = [one for reader in self._readers for one in reader.findings]
         of_rows = [one for dataset in self._datasets.values() for one in dataset.findings()]
-        return list(dict.fromkeys([*self.catalog.findings, *self._findings, *of_rows]))
+        return list(dict.fromkeys([*self.catalog.findings, *self._findings, *of_files, *of_rows]))
 
     @property
     def decisions(self) -> dict[str, Any]:
@@ -87,7 +90,12 @@ class Warehouse:
                 made[setting][place] = choice
         return dict(made)
 
+    def check_unchanged(self) -> None:
+        for reader in self._readers:
+            reader.check_unchanged()
+
     def sources(self) -> pl.DataFrame:
+        self.check_unchanged()
         rows = [row for dataset in self._datasets.values() for row in dataset.account.sources()]
         return pl.DataFrame(rows, schema=SOURCES.schema)
 
@@ -124,12 +132,14 @@ class Warehouse:
         for one in found:
             distinct.setdefault((isinstance(one, File) and one.path) or one.name, one)
         reader = FileReader(self.settings, columns, self.catalog, self.scratch)
+        self._readers.append(reader)
+        is_many = len(distinct) > FEW_FILES
 
         def read(one: File | Source) -> Source:
             if isinstance(one, Source):
                 return one
             is_database = one.path and format_of(one.name, one.path) == "databases"
-            return self._from_database(one.name) if is_database else reader.read(one)
+            return self._from_database(one.name) if is_database else reader.read(one, is_many)
 
         threads = Shards(workers=min(MOST_FILES_AT_ONCE, self.database.threads))
         return list((threads.map_here if len(distinct) > 1 else map)(read, distinct.values()))
@@ -137,7 +147,8 @@ class Warehouse:
     def _from_database(self, address: str) -> Source:
         """Nothing tells whether a database has changed, so it is read anew in each run."""
         rows = self._spill()
-        source = mounted(address, rows, copy_selection(address, rows, self._password))
+        kind = copy_selection(address, rows, self._password, self.settings.decimal)
+        source = mounted(address, rows, kind)
         return replace(source, fingerprint=fingerprint(rows), is_text=True)
 
     def _password(self) -> str | None:
@@ -174,9 +185,13 @@ def open_warehouse(
     database = Database(scratch, memory)
     catalog = Catalog(folder, database)
     got_through = False
+    warehouse = Warehouse(settings, catalog, database, scratch, frames, ignore, secrets)
     try:
-        yield Warehouse(settings, catalog, database, scratch, frames, ignore, secrets)
+        yield warehouse
         got_through = True
+    except Exception:
+        warehouse.check_unchanged()  # The likelier cause.
+        raise
     finally:
         database.close()
         catalog.close(forget_unused=got_through)
