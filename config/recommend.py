@@ -17,7 +17,7 @@ from liftmark.transforms.recommend.parameters import (
     SplitRule,
     Weights,
 )
-from liftmark.transforms.recommend.recipes import Part, Recipe, parse_recipe
+from liftmark.transforms.recommend.recipes import Component, Recipe, parse_recipe
 
 
 class MethodSettings(Settings):
@@ -140,7 +140,7 @@ class RecommendSettings(
         kinds = [one.kind for one in parsed]
         return [
             Recipe(
-                tuple(part.under(general) for part in one.parts),
+                tuple(component.under(general) for component in one.components),
                 label=text if kinds.count(one.kind) > 1 else "",
             )
             for text, one in zip(texts, parsed, strict=True)
@@ -152,14 +152,14 @@ class RecommendSettings(
         named, general = self.named_recipes, self.given_parameters()
         taken = {recipe.kind for recipe in named}
         others = [name for name in METHODS if self.is_auto and name not in taken]
-        return [*named, *(Recipe((Part(name).under(general),)) for name in others)]
+        return [*named, *(Recipe((Component(name).under(general),)) for name in others)]
 
     @property
     def unused_parameters(self) -> list[str]:
         """Those given that neither a method nor the similarity tables have."""
-        parts = (part for recipe in self.recipes for part in recipe.parts)
+        components = (component for recipe in self.recipes for component in recipe.components)
         used = set(SimilaritySettings.model_fields).union(
-            *(METHODS[p.method].search for p in parts)
+            *(METHODS[p.method].search for p in components)
         )
         return [name for name in self.given_parameters() if name not in used]
 
@@ -200,8 +200,8 @@ class RecommendSettings(
         names = [recipe.name for recipe in recipes]
         if twice := [name for name in names if names.count(name) > 1]:
             raise ValueError(f"--method names {twice[0]} twice")
-        for part in (part for recipe in recipes for part in recipe.parts):
-            self.check_measure(part.parameters)
+        for component in (component for recipe in recipes for component in recipe.components):
+            self.check_measure(component.parameters)
         return self
 
     @model_validator(mode="after")

@@ -113,6 +113,10 @@ class WorkSettings(Settings):
         MAX_WORK, gt=0, description="Refuse a similarity or a fit that takes more steps than this."
     )
 
+    @property
+    def caps(self) -> tuple[int | None, int | None]:
+        return self.max_items_per_user, self.max_users_per_item
+
 
 class CatalogSettings(Settings):
     """Item names"""

@@ -15,9 +15,8 @@ import liftmark
 from liftmark.flows.io.spill.shared import SharedStore
 from liftmark.flows.runtime import runner
 from liftmark.flows.steps.recommend import method_choice
-from liftmark.flows.steps.recommend.ratings import rated_pairs
 from liftmark.transforms.common.shards import Shards
-from liftmark.transforms.recommend import blocks
+from liftmark.transforms.recommend import blocks, tuning
 from liftmark.transforms.recommend.collecting import Merging, collect
 from liftmark.transforms.recommend.methods import METHODS
 from liftmark.transforms.recommend.metrics import METRICS, Hits
@@ -40,8 +39,8 @@ def figures(result, method="item", partition="2_Testing"):
 
 def held_out(frame, rule, seed=0):
     frame = frame.with_columns(pl.col("^time$").str.to_datetime(time_unit="us"))
-    data = collect([frame], len(frame), Merging(), Shards()).interactions
-    held = Splitter(rule, 0.2, seed).split(data).held
+    data = collect([frame], len(frame), Merging(), Shards())[0]
+    held = Splitter(rule, 0.2, seed).split(data).test
     users, items = held.users.gather(held.pairs.entry_rows()), held.items.gather(held.pairs.columns)
     return set(zip(users, items, strict=True))
 
@@ -143,10 +142,10 @@ def test_leaving_the_last_out_ignores_what_the_user_did_later():
     frame = frame_of("u1: A=2@1 B@1 C@5 C@6 A=7@8 B=-1@9; u2: A@1 A@9")
     frame = frame.with_columns(pl.col("time").str.to_datetime(time_unit="us"))
     merging = Merging(keeps_rows=True)
-    data = collect([frame], len(frame), merging, Shards()).interactions
+    data = collect([frame], len(frame), merging, Shards())[0]
     split = Splitter("last", 0.2, 0, merging).split(data)
-    assert rated_pairs(split.kept).rows() == [("u1", "A", 2), ("u1", "B", 1), ("u2", "A", 2)]
-    assert rated_pairs(split.held).rows() == [("u1", "C", 2)]
+    assert split.train.rating_table().rows() == [("u1", "A", 2), ("u1", "B", 1), ("u2", "A", 2)]
+    assert split.test.rating_table().rows() == [("u1", "C", 2)]
 
 
 def test_baskets_are_split_within(recommend):
@@ -221,7 +220,7 @@ def test_testing_data_changes_neither_the_choice_nor_the_lists(recommend):
 
 
 def test_auto_keeps_given_settings_and_its_limits(recommend, monkeypatch):
-    monkeypatch.setattr(method_choice, "TUNING_PAIRS", 900)
+    monkeypatch.setattr(tuning, "TUNING_PAIRS", 900)
     monkeypatch.setattr(method_choice, "TESTING_USERS", 70)
     frame = pl.concat(
         [tastes(), pl.DataFrame({"user": range(5000), "item": [999] * 5000, "value": 1.0})]

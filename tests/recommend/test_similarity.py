@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
@@ -6,7 +8,8 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import liftmark
-from liftmark.transforms.recommend import grouping, head, matrix
+from liftmark.transforms.common.shards import Shards
+from liftmark.transforms.recommend import bitmaps, matrix
 from liftmark.transforms.recommend.measures import MEASURES, WEIGHTINGS, log_likelihood
 from tests.recommend import by_hand
 from tests.recommend.by_hand import frame_of, random_frame
@@ -93,18 +96,18 @@ def test_the_ways_of_large_data_give_the_same_table(monkeypatch):
     expected = neighbors(frame)
     monkeypatch.setattr(matrix, "LARGE", 0)
     monkeypatch.setattr(matrix, "PIECE_ROWS", 1000)
-    monkeypatch.setattr(grouping.pl, "thread_pool_size", lambda: 3)
+    monkeypatch.setattr("liftmark.flows.jobs.similar.Shards", partial(Shards, workers=3))
     assert_frame_equal(neighbors(frame), expected, check_exact=True)
 
 
 @pytest.mark.parametrize("min_support", [1, 2])
 @pytest.mark.parametrize("shape", [(2000, 600, 40_000), (60, 1500, 2500)])
 def test_popular_items_as_bits(shape, min_support, monkeypatch):
-    monkeypatch.setattr(head, "LARGE", 0)
-    monkeypatch.setattr(head, "LEAST_PER_ROW", 0)
+    monkeypatch.setattr(bitmaps, "LARGE", 0)
+    monkeypatch.setattr(bitmaps, "LEAST_PER_ROW", 0)
     frame = random_frame(5, *shape)
     values, _, items = by_hand.dense(frame)
-    assert len(items) > head.WIDTH
+    assert len(items) > bitmaps.WIDTH
     table = neighbors(frame, neighbors=10, min_support=min_support)
     assert_as_by_hand(table, (values.T > 0) * 1.0, items, 10, min_support=min_support)
 

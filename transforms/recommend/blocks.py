@@ -32,9 +32,9 @@ def over_blocks(
     """The frames of all blocks, in order. A row takes about `steps` and `yields` so many rows."""
     shard = _Shard.of((work, rows), shards.store)
     try:
-        for kept in shards.map(shard, _blocks(steps, yields, shards), title):
-            frames = [one.load() for one in kept]
-            shards.store.release(kept)
+        for handles in shards.map(shard, _blocks(steps, yields, shards), title):
+            frames = [one.load() for one in handles]
+            shards.store.release(handles)
             yield frames
     finally:
         shards.store.release(shard.shared)

@@ -1,4 +1,4 @@
-"""Which recipes a run can afford, judged before any is fitted."""
+"""Which recipes a run can afford, estimated before any is fitted."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,7 +19,7 @@ class Budget:
 
     def excess(self, recipe: Recipe, most_for_fit: float | None = None) -> tuple[str, str] | None:
         """What the recipe needs too much of, and the way out."""
-        costs = [self.whole.cost(part) for part in recipe.parts]
+        costs = [component.cost(self.whole) for component in recipe.components]
         if (memory := sum(cost.memory for cost in costs)) > self.whole.shards.memory:
             return (
                 f"needs about {memory / 1e9:.2g} GB, and --memory leaves "
@@ -48,4 +48,4 @@ class Budget:
         return {of: work_limit(self.whole.learned.pairs, of, self.max_work) for of in sides}
 
     def _fit_steps(self, recipe: Recipe) -> float:
-        return max((self.whole.cost(part).steps for part in recipe.parts), default=0)
+        return max((component.cost(self.whole).steps for component in recipe.components), default=0)

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -34,34 +33,27 @@ class Merging:
     """The microsecond that ages count from, if not that of the latest row."""
 
 
-class Collected(NamedTuple):
-    interactions: Interactions
-    cancelled: int
-    """The pairs dropped because their total is not positive."""
-
-
 def collect(
     batches: Iterable[pl.DataFrame], row_count: int, merging: Merging, shards: Shards
-) -> Collected:
-    """Each batch has `user` and `item`, may have `value` and `time`, and holds no null."""
+) -> tuple[Interactions, int]:
+    """Each batch has `user` and `item`, may have `value` and `time`, and holds no null.
+    Also gives the number of pairs that were dropped because their total is not positive."""
     users, items = IdEncoder(), IdEncoder()
     pieces, extras = _encoded(batches, row_count, users, items, shards)
-    (user_ids, user_order), (item_ids, item_order) = Shards().map(
-        IdEncoder.sorted, [users, items], ""
-    )
+    (user_ids, by_user), (item_ids, by_item) = shards.map_here(IdEncoder.sorted, [users, items])
     del users, items
-    user_numbers = inverse(user_order)
+    user_numbers = inverse(by_user)
 
     def column(name: str) -> Load:
         return lambda piece: pieces[piece][name].load().to_series().to_numpy()
 
     # Sorting by item and then by user puts the rows of a pair side by side.
+    columns: list[tuple[Load, type]]
     columns = [(lambda piece: renumbered(column("user")(piece), user_numbers), np.uint32)]
-    starts, (numbers, *carried) = grouped(
-        len(pieces), column("item"), item_order, columns + [(column(n), np.float64) for n in extras]
-    )
-    shards.store.release(kept for piece in pieces for kept in piece.values())
-    rows, carried = Matrix(starts, numbers, None, len(user_ids)).transposed_with(carried)
+    columns += [(column(name), np.float64) for name in extras]
+    starts, (numbers, *carried) = grouped(len(pieces), column("item"), by_item, columns, shards)
+    shards.store.release(handle for piece in pieces for handle in piece.values())
+    rows, carried = Matrix(starts, numbers, None, len(user_ids)).transposed_with(carried, shards)
     del numbers
     values, times = map(dict(zip(extras, carried, strict=True)).get, ("value", "time"))
     return merged(Interactions(user_ids, item_ids, rows.with_values(values), times), merging)
@@ -80,13 +72,13 @@ def _encoded(
         extras = [name for name in ("value", "time") if name in batch.columns]
         _check_room(row_count, len(extras), shards)
         sides = [(users, batch["user"]), (items, batch["item"])]
-        codes = Shards().map(lambda side: side[0].encode(side[1]), sides, "")
+        codes = shards.map_here(lambda side: side[0].encode(side[1]), sides)
         arrays = dict(zip(("user", "item"), codes, strict=True))
         arrays |= {name: batch[name].to_physical().cast(pl.Float64).to_numpy() for name in extras}
         if np.abs(arrays.get("value", 0)).max(initial=0) > LARGEST_VALUE:
             raise InputError(f"Values and ratings above {LARGEST_VALUE:g} cannot be multiplied.")
-        kept = shards.store.put_all([pl.DataFrame({"column": one}) for one in arrays.values()])
-        pieces.append(dict(zip(arrays, kept, strict=True)))
+        handles = shards.store.put_all([pl.DataFrame({"column": one}) for one in arrays.values()])
+        pieces.append(dict(zip(arrays, handles, strict=True)))
     return pieces, extras
 
 
@@ -100,7 +92,7 @@ def _check_room(row_count: int, extras: int, shards: Shards) -> None:
         )
 
 
-def merged(given: Interactions, merging: Merging) -> Collected:
+def merged(given: Interactions, merging: Merging) -> tuple[Interactions, int]:
     """Pairs from sorted rows. The rows are overwritten, unless `merging` keeps them."""
     rows = given.pairs
     values, times = (np.empty(0) if one is None else one for one in (rows.values, given.times))
@@ -129,20 +121,20 @@ def merged(given: Interactions, merging: Merging) -> Collected:
         data = replace(data, returned=Matrix(returned[0], returned[1][:count], None, rows.width))
     if keeps_rows and (pairs.size < given.pairs.size or merging.half_life):
         data = replace(data, rows=given)
-    return Collected(data, cancelled)
+    return data, cancelled
 
 
 @kernel
 def _drop_repeats(starts: Array, items: Array) -> None:
-    kept = first = 0
+    size = first = 0
     for user in range(len(starts) - 1):
         previous = -1
         for row in range(first, starts[user + 1]):
             item = items[np.uint64(row)]
-            items[np.uint64(kept)] = item
-            kept += item != previous
+            items[np.uint64(size)] = item
+            size += item != previous
             previous = item
-        first, starts[user + 1] = starts[user + 1], kept
+        first, starts[user + 1] = starts[user + 1], size
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Judging recipes by the held-out pairs that their lists find."""
+"""Evaluating recipes by the held-out pairs that their lists find."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -9,15 +9,15 @@ import polars as pl
 
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.recommend.interactions import Interactions, positions
-from liftmark.transforms.recommend.item_filter import ItemFilter
+from liftmark.transforms.recommend.items import ItemFilter
 from liftmark.transforms.recommend.lists import ListRules
 from liftmark.transforms.recommend.matrix import Matrix
 from liftmark.transforms.recommend.metrics import METRICS, Hits, ndcg
-from liftmark.transforms.recommend.recipes import Part, Recipe
+from liftmark.transforms.recommend.recipes import Component, Recipe
 from liftmark.transforms.recommend.training import Training
 
 CUTOFFS = (5, 10)
-"""Lists are judged at these lengths too, if they are longer."""
+"""Lists are evaluated at these lengths too, if they are longer."""
 
 Sample = Callable[[pl.Series], Array]
 
@@ -62,23 +62,28 @@ class Evaluator:
     rules: ListRules
     _ranked: dict[str, Matrix] = field(default_factory=dict)
 
-    def rank(self, part: Part, *, keep_model: bool = False) -> None:
-        """Fit a part, and remember its lists, as deep as a blend needs them."""
-        if part.key not in self._ranked:
-            scorer = self.training.fit(part, keep=keep_model)
+    def rank(self, component: Component, *, keep_model: bool = False) -> None:
+        """Fit a component, and remember its lists, as deep as a blend needs them."""
+        if component.key not in self._ranked:
+            scorer = self.training.fit(component, cache=keep_model)
             product = self.rules.product(scorer, self.rules.blend_depth)
             users = self.holdout.users
-            self._ranked[part.key] = product.matrix(self.training.shards, "Lists", users)
+            self._ranked[component.key] = product.matrix(self.training.shards, "Lists", users)
 
-    def forget(self, part: Part) -> None:
-        self._ranked.pop(part.key, None)
+    def forget(self, component: Component) -> None:
+        self._ranked.pop(component.key, None)
 
     def lists(self, recipe: Recipe) -> Matrix:
-        for part in recipe.parts:
-            self.rank(part)
-        ranked, users = [self._ranked[part.key] for part in recipe.parts], self.holdout.users
-        own = self.rules.combined(users, ranked, [part.weight for part in recipe.parts])
-        return self.rules.filled(users, own, is_baseline=not recipe.parts)
+        for component in recipe.components:
+            self.rank(component)
+        ranked, users = (
+            [self._ranked[component.key] for component in recipe.components],
+            self.holdout.users,
+        )
+        own = self.rules.combined(
+            users, ranked, [component.weight for component in recipe.components]
+        )
+        return self.rules.filled(users, own, is_baseline=not recipe.components)
 
     def ndcg(self, recipe: Recipe) -> float:
         return float(ndcg(_hits(self.lists(recipe), self.holdout, self.rules.top)).mean())
@@ -87,7 +92,7 @@ class Evaluator:
         return self._rows(recipe, self.lists(recipe), self.holdout)
 
     def new_user_rows(self, recipe: Recipe, holdout: Holdout) -> Iterator[dict[str, Any]]:
-        lists = self.rules.for_new_users(holdout.users, is_baseline=not recipe.parts)
+        lists = self.rules.for_new_users(holdout.users, is_baseline=not recipe.components)
         return self._rows(recipe, lists, holdout)
 
     def _rows(self, recipe: Recipe, lists: Matrix, holdout: Holdout) -> Iterator[dict[str, Any]]:

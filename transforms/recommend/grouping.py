@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 import numpy as np
-import polars as pl
 
 from liftmark.transforms.common.kernels import Array, kernel, prefetch, read_only
 from liftmark.transforms.common.shards import Shards
@@ -43,11 +42,10 @@ def inverse(order: Array) -> Array:
 
 
 def grouped(
-    pieces: int, keys: Load, order: Array, columns: Sequence[tuple[Load, type]]
+    pieces: int, keys: Load, order: Array, columns: Sequence[tuple[Load, type]], shards: Shards
 ) -> tuple[Array, list[Array]]:
     """Where each key's rows start, and the columns so sorted. `order` lists every key."""
-    threads = Shards()
-    cuts = np.linspace(0, pieces, min(pieces, pl.thread_pool_size(), _MOST_LANES) + 1).astype(int)
+    cuts = np.linspace(0, pieces, min(pieces, shards.workers, _MOST_LANES) + 1).astype(int)
     lanes = [range(first, last) for first, last in pairwise(cuts)]
 
     def count(lane: range) -> Array:
@@ -56,7 +54,7 @@ def grouped(
             _add_counts(read_only(keys(piece)), counts)
         return counts
 
-    counts = list(threads.map(count, lanes, ""))
+    counts = list(shards.map_here(count, lanes))
     starts = starts_of(sum(counts, np.zeros(len(order), np.int64))[order])
     outs: list[Array] = [np.empty(starts[-1], dtype) for _, dtype in columns]
 
@@ -67,7 +65,7 @@ def grouped(
             for piece in lanes[lane]:
                 _scatter(read_only(keys(piece)), read_only(load(piece)), own_cursors, out)
 
-    list(threads.map(fill, range(len(lanes)), ""))
+    list(shards.map_here(fill, range(len(lanes))))
     return starts, outs
 
 

@@ -83,6 +83,18 @@ class Interactions:
         items_fit = self.pairs.column_counts() <= (most_users or np.inf)
         return self.where(self.pairs.per_entry(users_fit) & items_fit[self.pairs.columns])
 
+    @property
+    def scale(self) -> tuple[float, float]:
+        """The lowest and the highest rating."""
+        return float(self.pairs.weights().min()), float(self.pairs.weights().max())
+
+    def rating_table(self) -> pl.DataFrame:
+        users, items = (
+            self.users.gather(self.pairs.entry_rows()),
+            self.items.gather(self.pairs.columns),
+        )
+        return pl.DataFrame({"user_id": users, "item_id": items, "rating": self.pairs.weights()})
+
     def item_table(self, names: pl.Series | None, allowed: Array | None) -> pl.DataFrame:
         items = pl.DataFrame({"item_id": self.items, "user_count": self.pairs.column_counts()})
         items = items.with_columns(item_name=names)

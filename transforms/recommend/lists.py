@@ -47,7 +47,7 @@ class ListRules:
         return replace(product, skipped=self.skipped, column_scales=self.allowed.astype(np.float64))
 
     def combined(self, users: Array, ranked: Sequence[Matrix], weights: Sequence[float]) -> Matrix:
-        """One list for each user from those of the parts of a recipe, before any fallback."""
+        """One list for each user from those of the components of a recipe, before any fallback."""
         if not ranked:
             return Matrix.empty(len(users), len(self.allowed))
         if len(ranked) == 1:
@@ -87,7 +87,7 @@ class ListRules:
 
 
 def blend_shares(ranked: Matrix, weight: float) -> Array:
-    """What a part's scores are multiplied by: its weight, over the user's top score."""
+    """What a component's scores are multiplied by: its weight, over the user's top score."""
     best = ranked.row_totals(np.maximum, ranked.weights())
     shares: Array = weight / best.clip(1e-290)
     return shares

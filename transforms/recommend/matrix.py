@@ -8,13 +8,8 @@ from typing import Self
 import numpy as np
 
 from liftmark.transforms.common.kernels import Array, read_only
-from liftmark.transforms.recommend.grouping import (
-    PIECE_ROWS,
-    Load,
-    grouped,
-    starts_of,
-    tally,
-)
+from liftmark.transforms.common.shards import Shards
+from liftmark.transforms.recommend.grouping import PIECE_ROWS, Load, grouped, starts_of, tally
 
 NO_VALUES = read_only(np.empty(0))
 NO_COLUMNS = read_only(np.empty(0, np.uint32))
@@ -134,13 +129,15 @@ class Matrix:
         found = np.searchsorted(keys, wanted)
         return np.where(np.append(keys, np.iinfo(np.int64).max)[found] == wanted, found, -1)
 
-    def transposed(self) -> "Matrix":
+    def transposed(self, shards: Shards) -> "Matrix":
         """Its rows come out sorted by column."""
         carried = [] if self.values is None else [self.values]
-        flipped, values = self.transposed_with(carried)
+        flipped, values = self.transposed_with(carried, shards)
         return flipped.with_values(values[0] if values else None)
 
-    def transposed_with(self, carried: Sequence[Array]) -> tuple["Matrix", list[Array]]:
+    def transposed_with(
+        self, carried: Sequence[Array], shards: Shards
+    ) -> tuple["Matrix", list[Array]]:
         """The transposed pattern, and arrays of one number an entry in its order."""
         cuts = np.searchsorted(self.starts, np.arange(0, self.size, PIECE_ROWS))
         spans = list(pairwise([*cuts, self.height]))
@@ -155,5 +152,5 @@ class Matrix:
 
         columns = [(rows, np.uint32), *((part_of(array), np.float64) for array in carried)]
         order = np.arange(self.width)
-        starts, outs = grouped(len(spans), part_of(self.columns), order, columns)
+        starts, outs = grouped(len(spans), part_of(self.columns), order, columns, shards)
         return Matrix(starts, outs[0], None, self.height), outs[1:]

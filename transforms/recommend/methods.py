@@ -59,14 +59,18 @@ _NEIGHBORHOOD: dict[str, Sequence[Any]] = {
 def item(data: Training, parameters: Parameters) -> Scorer:
     """An item scores the sum of its similarities to the user's items."""
     lists = data.neighbors("items", parameters)
-    return data.through_items(lists.transposed() if parameters.neighbor_lists == "own" else lists)
+    return data.through_items(
+        lists.transposed(data.shards) if parameters.neighbor_lists == "own" else lists
+    )
 
 
 @method(lambda data, parameters: data.neighbor_cost("users", parameters), **_NEIGHBORHOOD)
 def user(data: Training, parameters: Parameters) -> Scorer:
     """An item scores the sum of the user's similarities to those who have it."""
     lists = data.neighbors("users", parameters)
-    return data.through_users(lists if parameters.neighbor_lists == "own" else lists.transposed())
+    return data.through_users(
+        lists if parameters.neighbor_lists == "own" else lists.transposed(data.shards)
+    )
 
 
 @method(
@@ -81,7 +85,7 @@ def rp3beta(data: Training, parameters: Parameters) -> Scorer:
     by_user = data.liked
     steps = by_user.with_values(by_user.per_entry(by_user.lengths().clip(1) ** -parameters.alpha))
     markdown = by_user.column_counts().clip(1) ** -parameters.beta
-    walks = data.strongest(by_user.transposed(), steps, markdown, parameters)
+    walks = data.strongest(by_user.transposed(data.shards), steps, markdown, parameters)
     return data.through_items(walks.with_rows_summing_to_one())
 
 

@@ -11,9 +11,9 @@ import polars as pl
 
 from liftmark.transforms.common.kernels import Array, read_only
 from liftmark.transforms.common.shards import Shards
+from liftmark.transforms.recommend.bitmaps import WIDTH, split_off_bitmaps
 from liftmark.transforms.recommend.blocks import Work, over_blocks
 from liftmark.transforms.recommend.grouping import inverse, renumbered, starts_of
-from liftmark.transforms.recommend.head import WIDTH, head_and_tail
 from liftmark.transforms.recommend.intrinsics import compiled
 from liftmark.transforms.recommend.matrix import Matrix
 from liftmark.transforms.recommend.measures import Formula
@@ -26,7 +26,7 @@ ROUNDING_NOISE = 1e-12
 """What is left of 0 where terms of both signs, none much above 1, are summed."""
 
 
-class Best(NamedTuple):
+class TopK(NamedTuple):
     lists: Matrix
     """One row for each row that was asked for, best first."""
     support: Array
@@ -48,7 +48,7 @@ class Product(ABC):
     def depth(self) -> int:
         return max(1, min(self.k, self.right.width))
 
-    def best(self, rows: Array) -> Best:
+    def best(self, rows: Array) -> TopK:
         room = len(rows) * self.depth
         counts, scores = np.empty(len(rows), np.int64), np.empty(room)
         columns, support = np.empty(room, np.uint32), np.empty(room, np.uint32)
@@ -56,7 +56,7 @@ class Product(ABC):
         self._fill(read_only(rows.astype(np.uint32)), limits, (counts, columns, scores, support))
         size = counts.sum()
         lists = Matrix(starts_of(counts), columns[:size], scores[:size], self.right.width)
-        return Best(lists, support[:size])
+        return TopK(lists, support[:size])
 
     def work(self) -> float:
         """The additions that all rows take."""
@@ -135,7 +135,7 @@ class SumProduct(Product):
 class CountProduct(Product):
     """Scores are a measure of how many columns two rows of `left` share."""
 
-    head: Array
+    bitmaps: Array
     """The first columns of `right`, which lacks them, as bits, if they are worth it."""
     order: Array
     """The rows from the longest to the shortest, which is how `right` numbers them."""
@@ -155,11 +155,11 @@ class CountProduct(Product):
         own_columns, sizes = inverse(order), lengths[order].astype(np.float64)
         compiled(formula)  # Once, and not by all threads at a time.
         by_size = replace(right, columns=renumbered(right.columns, own_columns))
-        head, tail = head_and_tail(by_size.narrowed(), sizes)
+        bitmaps, sparse = split_off_bitmaps(by_size.narrowed(), sizes)
         return cls(
             left=left,
-            right=tail,
-            head=head,
+            right=sparse,
+            bitmaps=bitmaps,
             k=k,
             order=order,
             own_columns=own_columns,
@@ -171,7 +171,7 @@ class CountProduct(Product):
         )
 
     def work(self) -> float:
-        return super().work() + self.left.size * WIDTH * bool(len(self.head))
+        return super().work() + self.left.size * WIDTH * bool(len(self.bitmaps))
 
     def _fill(self, rows: Array, limits: Limits, found: Found) -> None:
         order, own, sizes, mass = map(
@@ -183,5 +183,5 @@ class CountProduct(Product):
             1 - 4 * TIE
         )
         measure = compiled(self.formula).address, *told, bool(falls)
-        matrices = self.left.arrays, self.right.arrays, read_only(self.head)
+        matrices = self.left.arrays, self.right.arrays, read_only(self.bitmaps)
         best_by_count(rows, *matrices, (order, own, sizes, mass), measure, limits, found)

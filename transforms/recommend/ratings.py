@@ -1,11 +1,14 @@
 """Predicting ratings from the most similar of the neighbours that hold one."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from liftmark.transforms.common.errors import InputError
+from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.kernels import Array, kernel, read_only
 from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.recommend.blocks import over_blocks
@@ -17,22 +20,43 @@ from liftmark.transforms.recommend.selecting import TIE
 from liftmark.transforms.recommend.similarity import centred
 
 MEAN = "mean"
+LIKED_SHARE = 0.75
+ALMOST_NONE = 0.02
 LEAST_SIMILARITY = 1e-6
 DAMPING = 5
 """The baseline trusts an offset as if this many more ratings had been average, and a
 prediction trusts its neighbours as if this many more had given the baseline."""
 
 
+def default_liked_from(data: Interactions) -> tuple[float, Finding]:
+    """Checked, since one stray value stretches the scale and takes the default with it."""
+    (low, high), total = data.scale, data.pairs.size
+    # Rounded, so that 4 of 1 to 5 is never missed by the last bit.
+    liked_from = min(round(low + LIKED_SHARE * (high - low), 10), high)
+    likes = int((data.pairs.weights() >= liked_from).sum())
+    message = (
+        f"Ratings run from {low:g} to {high:g}, and from {liked_from:g} count as likes: "
+        f"{likes:,} of {total:,}."
+    )
+    advice = " Correct any stray rating, or say where likes start with --liked-from."
+    if likes < ALMOST_NONE * total:
+        raise InputError(message + advice)
+    if 0 < total - likes < ALMOST_NONE * total:
+        return liked_from, Finding("liked_from", "warning", message + advice)
+    return liked_from, Finding("liked_from", "info", message)
+
+
 def predict_ratings(
     data: Interactions,
     pairs: pl.DataFrame,
+    scale: tuple[float, float],
     method: Literal["item", "user"],
     parameters: Parameters,
     shards: Shards,
 ) -> pl.DataFrame:
     """`pairs` with `prediction`, `raw_prediction`, `baseline`, `method` and `neighbor_count`."""
     users, items = positions(pairs["user_id"], data.users), positions(pairs["item_id"], data.items)
-    vectors = data.pairs.transposed() if method == "item" else data.pairs
+    vectors = data.pairs.transposed(shards) if method == "item" else data.pairs
     targets, holders = (items, users) if method == "item" else (users, items)
     known = np.flatnonzero((users >= 0) & (items >= 0))
     known = known[np.argsort(targets[known], kind="stable")]
@@ -41,7 +65,7 @@ def predict_ratings(
 
     offsets = centred(vectors, "own")
     norms = np.sqrt(offsets.row_sums(np.square(offsets.weights())))
-    predictor = _Predictor(offsets, offsets.transposed(), norms, asked, parameters)
+    predictor = _Predictor(offsets, offsets.transposed(shards), norms, asked, parameters)
     rows = np.flatnonzero(asked.lengths()).astype(np.uint32)
     steps = (vectors.lengths() + asked.lengths())[rows] * (1 + vectors.size / vectors.width)
     found = pl.concat(one for (one,) in over_blocks(predictor, rows, steps, 1, shards, "Ratings"))
@@ -52,9 +76,9 @@ def predict_ratings(
     predicted[known] = means[targets[known]] + found["offset"].to_numpy()
     counts[known] = found["count"].to_numpy()
     return pairs.with_columns(
-        prediction=baseline + (predicted - baseline) * counts / (counts + DAMPING),
+        prediction=(baseline + (predicted - baseline) * counts / (counts + DAMPING)).clip(*scale),
         raw_prediction=np.where(counts > 0, predicted, baseline),
-        baseline=baseline,
+        baseline=baseline.clip(*scale),
         method=pl.Series([MEAN, method]).gather((counts > 0).astype(np.uint32)),
         neighbor_count=counts,
     )
@@ -69,6 +93,18 @@ def rating_errors(predictions: pl.DataFrame, method: str) -> pl.DataFrame:
         for errors in [(pairs[column] - pairs["rating"]).to_numpy()]
     ]
     return pl.DataFrame(rows, ["method", "partition", "pair_count", "rmse", "mae"], orient="row")
+
+
+def worse_than_baseline(errors: pl.DataFrame, method: str) -> Iterator[Finding]:
+    for (partition,), rows in errors.group_by("partition", maintain_order=True):
+        rmse = dict(rows.select("method", "rmse").iter_rows())
+        if round(rmse[method], 3) > round(rmse[MEAN], 3):
+            message = (
+                f"On the {partition} pairs, ratings from similar {method}s (RMSE "
+                f"{rmse[method]:.3f}) miss by more than the {MEAN} baseline ({rmse[MEAN]:.3f}). "
+                "A higher --min-support leaves more of them to the baseline."
+            )
+            yield Finding("ratings_below_baseline", "warning", message)
 
 
 def _baseline(ratings: Matrix, users: Array, items: Array) -> Array:

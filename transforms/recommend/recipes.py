@@ -8,21 +8,26 @@ user(neighbors=200) + 0.5 * ease(l2=250)
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from liftmark.transforms.common.errors import InputError, suggestion
 from liftmark.transforms.recommend.methods import AUTO, METHODS, POPULAR
 from liftmark.transforms.recommend.parameters import Parameters
 
+if TYPE_CHECKING:
+    from liftmark.transforms.recommend.training import Cost, Scorer, Training
+
 BLEND = "blend"
-_PART = re.compile(r"\s*(?:(\d+\.?\d*|\.\d+)\s*\*\s*)?(\w+)\s*(?:\(([^()]*)\))?\s*")
-_PLUS_BETWEEN_PARTS = re.compile(r"\+(?![^()]*\))")
+_COMPONENT = re.compile(r"\s*(?:(\d+\.?\d*|\.\d+)\s*\*\s*)?(\w+)\s*(?:\(([^()]*)\))?\s*")
+_PLUS_BETWEEN_COMPONENTS = re.compile(r"\+(?![^()]*\))")
 
 Validate = Callable[[dict[str, str]], Mapping[str, Any]]
 
 
 @dataclass(frozen=True)
-class Part:
+class Component:
+    """One method of a recipe, with its parameters and its weight in a blend."""
+
     method: str
     given: Mapping[str, Any] = field(default_factory=dict)
     weight: float = 1.0
@@ -31,6 +36,12 @@ class Part:
     def parameters(self) -> Parameters:
         return Parameters(**self.given)
 
+    def cost(self, training: "Training") -> "Cost":
+        return METHODS[self.method].cost(training, self.parameters)
+
+    def fit(self, training: "Training") -> "Scorer":
+        return METHODS[self.method].fit(training, self.parameters)
+
     def under(self, general: Mapping[str, Any]) -> Self:
         """Take from the job's settings those that this method has and was not given."""
         known = METHODS[self.method].search
@@ -38,7 +49,7 @@ class Part:
 
     @property
     def key(self) -> str:
-        """Equal for parts that give the same model."""
+        """Equal for components that give the same model."""
         parameters = self.parameters
         told = (f"{name}={getattr(parameters, name)}" for name in METHODS[self.method].search)
         return f"{self.method}({', '.join(sorted(told))})"
@@ -50,9 +61,9 @@ class Part:
 
 @dataclass(frozen=True)
 class Recipe:
-    """No parts is `popular`, and several are a blend."""
+    """No components is `popular`, and several are a blend."""
 
-    parts: tuple[Part, ...] = ()
+    components: tuple[Component, ...] = ()
     label: str = ""
     """Tells it from another of its kind in the same run."""
 
@@ -62,7 +73,13 @@ class Recipe:
 
     @property
     def kind(self) -> str:
-        return BLEND if len(self.parts) > 1 else self.parts[0].method if self.parts else POPULAR
+        return (
+            BLEND
+            if len(self.components) > 1
+            else self.components[0].method
+            if self.components
+            else POPULAR
+        )
 
     @property
     def pin(self) -> str:
@@ -70,17 +87,22 @@ class Recipe:
         return f'method = "{self}"'
 
     def __str__(self) -> str:
-        return " + ".join(map(str, self.parts)) or POPULAR
+        return " + ".join(map(str, self.components)) or POPULAR
 
 
 def parse_recipe(text: str, validate: Validate) -> Recipe:
     if text.strip() == POPULAR:
         return Recipe()
-    return Recipe(tuple(_parse_part(part, validate) for part in _PLUS_BETWEEN_PARTS.split(text)))
+    return Recipe(
+        tuple(
+            _parse_component(component, validate)
+            for component in _PLUS_BETWEEN_COMPONENTS.split(text)
+        )
+    )
 
 
-def _parse_part(text: str, validate: Validate) -> Part:
-    if not (match := _PART.fullmatch(text)):
+def _parse_component(text: str, validate: Validate) -> Component:
+    if not (match := _COMPONENT.fullmatch(text)):
         raise InputError(
             f"'{text.strip()}' is not a method. Write it as item, as item(neighbors=100) "
             "or, for a blend, as user + 0.5 * ease."
@@ -102,4 +124,4 @@ def _parse_part(text: str, validate: Validate) -> Part:
         given[parameter] = value
     if weight and not round(float(weight), 6):
         raise InputError(f"The weight of '{name}' in a blend must be above 0.")
-    return Part(name, validate(given), round(float(weight or 1), 6))
+    return Component(name, validate(given), round(float(weight or 1), 6))

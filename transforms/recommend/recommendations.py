@@ -28,7 +28,7 @@ def recommendations(
     training: Training, recipe: Recipe, rules: ListRules, names: pl.Series | None, max_work: float
 ) -> Iterator[pl.DataFrame]:
     """Fit the recipe at once. The lists of all users are made as they are read."""
-    scorers = [training.fit(part) for part in recipe.parts]
+    scorers = [training.fit(component) for component in recipe.components]
     depth = rules.top if len(scorers) == 1 else rules.blend_depth
     products = [rules.product(scorer, depth) for scorer in scorers]
     # Where lists of neighbours pile up on a few, this is more than was estimated before the fit.
@@ -56,7 +56,9 @@ class _Lister:
 
     def __call__(self, users: Array) -> list[pl.DataFrame]:
         ranked = [product.best(users).lists for product in self.products]
-        own = self.rules.combined(users, ranked, [part.weight for part in self.recipe.parts])
+        own = self.rules.combined(
+            users, ranked, [component.weight for component in self.recipe.components]
+        )
         lists = self.rules.filled(users, own, is_baseline=not ranked)
         places, items = lists.places(), pl.Series(lists.columns)
         is_own = places < lists.per_entry(own.lengths())
@@ -76,11 +78,11 @@ class _Lister:
         return [pl.DataFrame(rows | named).hstack(because)]
 
     def _because(self, users: Array, lists: Matrix, ranked: Sequence[Matrix]) -> pl.DataFrame:
-        """For each row, the reasons of the part that added most to its score."""
+        """For each row, the reasons of the component that added most to its score."""
         reasons = np.full((lists.size, REASONS), -1, np.int32)
         leader, most = np.zeros(lists.size, np.uint32), np.full(lists.size, -np.inf)
-        for number, (part, product, side) in enumerate(
-            zip(self.recipe.parts, self.products, self.through, strict=True)
+        for number, (component, product, side) in enumerate(
+            zip(self.recipe.components, self.products, self.through, strict=True)
         ):
             allowed = read_only(self.rules.allowed[: None if side == "items" else 0])
             found, added = np.full_like(reasons, -1), np.zeros(lists.size)
@@ -89,7 +91,7 @@ class _Lister:
             if len(ranked) == 1:
                 reasons = found
                 break
-            added *= lists.per_entry(blend_shares(ranked[number], part.weight))
+            added *= lists.per_entry(blend_shares(ranked[number], component.weight))
             leads = added > most * (1 + TIE)
             reasons[leads], leader[leads], most[leads] = found[leads], number, added[leads]
         kind = pl.Series("because_kind", self.through, pl.String).gather(leader)

@@ -114,13 +114,14 @@ def similarity_product(
     of: Side,
     weights: Weights,
     parameters: Parameters,
+    shards: Shards,
     allowed: Array | None = None,
 ) -> Product:
     """Only the `allowed` can be neighbours. The others still count in every similarity."""
     measure, weighting = MEASURES[parameters.similarity], WEIGHTINGS[parameters.weighting]
 
     def vectors(by_user: Matrix) -> Matrix:
-        return by_user.transposed() if of == "items" else by_user
+        return by_user.transposed(shards) if of == "items" else by_user
 
     by_user = data.weighted(
         "values" if measure.centre else weights if measure.weighted else "binary", of
@@ -135,7 +136,7 @@ def similarity_product(
     if weighting:
         left = left.with_values(weighting(left))
     is_unchanged = of == "items" and not measure.centre and not weighting
-    right = by_user if is_unchanged else left.transposed()
+    right = by_user if is_unchanged else left.transposed(shards)
     total = right.filled_rows()
     if allowed is not None and not allowed.all():
         right = right.where(allowed[right.columns])
@@ -175,7 +176,10 @@ def similarity_table(
     names: pl.Series | None = None,
     allowed: Array | None = None,
 ) -> Iterator[pl.DataFrame]:
-    product, ids = similarity_product(data, of, weights, parameters, allowed), getattr(data, of)
+    product, ids = (
+        similarity_product(data, of, weights, parameters, shards, allowed),
+        getattr(data, of),
+    )
     work = partial(_rows, product, f"{of.removesuffix('s')}_id", ids, names)
     rows = np.arange(len(ids)) if allowed is None else np.flatnonzero(allowed)
     return chain.from_iterable(product.stream(work, rows, shards, f"Similar {of}"))

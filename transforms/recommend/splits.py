@@ -1,4 +1,4 @@
-"""Holding out pairs to judge by. No split depends on the order of rows."""
+"""Holding out pairs to evaluate on. No split depends on the order of rows."""
 
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from liftmark.transforms.common.hashing import mixed, text_hashes
+from liftmark.transforms.common.hashing import mixed, salted, text_hashes
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.recommend.collecting import Merging, merged
 from liftmark.transforms.recommend.interactions import Interactions
@@ -17,8 +17,8 @@ ENOUGH_USERS = 50
 
 
 class Split(NamedTuple):
-    kept: Interactions
-    held: Interactions
+    train: Interactions
+    test: Interactions
     rule: SplitRule
     """The rule that was used in the end."""
     cut: float | None = None
@@ -54,10 +54,10 @@ class Splitter:
         """Each side is what its own rows give, so no later return or rating reaches training."""
         whole = data.rows or data
         is_held = np.asarray(whole.times) >= cut
-        kept, held = whole.where(~is_held), whole.where(is_held)
+        train, held = whole.where(~is_held), whole.where(is_held)
         if data.rows:
-            kept, held = (merged(rows, self.merging).interactions for rows in (kept, held))
-        return Split(kept, held, "time", cut)
+            train, held = (merged(rows, self.merging)[0] for rows in (train, held))
+        return Split(train, held, "time", cut)
 
     def _last(self, data: Interactions, times: Array) -> Split:
         """A user's rows from after their held-out pair are on neither side."""
@@ -69,7 +69,7 @@ class Splitter:
             return Split(data.where(~is_held), held, "last")
         ends = rows.pairs.per_entry(np.where(held.pairs.lengths() > 0, latest, np.inf))
         earlier = rows.where((np.asarray(rows.times) <= ends) & ~rows.is_in(held))
-        return Split(merged(earlier, self.merging).interactions, held, "last")
+        return Split(merged(earlier, self.merging)[0], held, "last")
 
     def sample(self, users: pl.Series, most: int) -> Array:
         """The positions of no more than this many of the users, in order."""
@@ -84,12 +84,12 @@ class Splitter:
         draws = mixed(pairs.per_entry(users) ^ items[pairs.columns]) >> np.uint64(33)
         draws = np.where(may_be_held, draws, np.uint64(1 << 31))
         keys = pairs.entry_rows().astype(np.uint64) << np.uint64(32) | draws
-        first_kept = pairs.starts[:-1] + np.minimum(counts, pairs.lengths() - 1)
-        is_held: Array = keys < np.sort(keys)[pairs.per_entry(first_kept)]
+        first_trained = pairs.starts[:-1] + np.minimum(counts, pairs.lengths() - 1)
+        is_held: Array = keys < np.sort(keys)[pairs.per_entry(first_trained)]
         return is_held
 
     def _hashes(self, ids: pl.Series, purpose: str) -> Array:
-        return mixed(text_hashes(ids) ^ text_hashes(pl.Series([f"{purpose} {self.seed}"])))
+        return salted(text_hashes(ids), self.seed, purpose)
 
 
 def _testing_users(data: Interactions, is_held: Array) -> tuple[int, int]:

@@ -12,7 +12,7 @@ from numba import int64 as whole
 from numba import uint64 as at
 
 from liftmark.transforms.common.kernels import Array, kernel, prefetch
-from liftmark.transforms.recommend.head import BYTES, WIDTH
+from liftmark.transforms.recommend.bitmaps import BYTES, WIDTH
 from liftmark.transforms.recommend.intrinsics import add_pair, call_formula
 from liftmark.transforms.recommend.matrix import Arrays
 from liftmark.transforms.recommend.selecting import (
@@ -63,7 +63,7 @@ def best_by_count(
     rows: Array,
     left: Arrays,
     right: Arrays,
-    head: Array,
+    bitmaps: Array,
     ranking: tuple[Array, Array, Array, Array],
     measure: tuple[int, float, float, bool],
     limits: Limits,
@@ -72,7 +72,7 @@ def best_by_count(
     """Rank by a measure of how many entries two rows of `left` share.
 
     `right` is `left` transposed, with its columns numbered from the largest row to the smallest,
-    and the first of them kept apart in `head`.
+    and the first of them moved to `bitmaps`.
     `ranking` has each column's row, each row's column, each column's size, and the running sum of
     the sizes. In that order, a count that loses in one column loses in all before it. If it
     loses a tie, that holds only for a measure that `falls` strictly as the size grows.
@@ -87,7 +87,7 @@ def best_by_count(
     lost_up_to = np.empty(_REMEMBERED + 1, np.int64)
     every_column, batch = _shuffled(width), np.empty(_BATCH, np.uint32)
     base = written = whole(0)
-    head_width = WIDTH if len(head) else 0
+    bitmap_width = WIDTH if len(bitmaps) else 0
     for number, row in enumerate(rows):
         first, last = left_starts[row], left_starts[row + 1]
         steps = _steps(starts, via[first:last])
@@ -104,9 +104,9 @@ def best_by_count(
             if min_support == 1 and steps:
                 small = np.searchsorted(mass, mass[-1] * (1 - 2 * k / steps))
                 small = _first_as_small(sizes, small)
-            for column in range(head_width):
+            for column in range(bitmap_width):
                 touched[column] = column
-            candidates, count = touched, head_width
+            candidates, count = touched, bitmap_width
             for entry in range(first, last):
                 fetch_rows(starts, columns, values, via, entry)
                 for place in range(at(starts[via[entry]]), at(starts[via[entry] + 1])):
@@ -114,8 +114,8 @@ def best_by_count(
                     cell = max(whole(cells[column]), base) + 1
                     cells[column], touched[at(count)] = cell, column
                     count += cell == base + min_support + (column < small)
-        if head_width:
-            _count_head(head, via[first:last], base, cells[:head_width])
+        if bitmap_width:
+            _count_bits(bitmaps, via[first:last], base, cells[:bitmap_width])
         cells[own_columns[row]] = 0
         own, held, least, least_tag = float(last - first), whole(0), floor, whole(0)
         lost_up_to[:] = -1
@@ -163,13 +163,13 @@ def best_by_count(
 
 
 @kernel
-def _count_head(head: Array, via: Array, base: int, cells: Array) -> None:
+def _count_bits(bitmaps: Array, via: Array, base: int, cells: Array) -> None:
     cells[:], sums = base, np.zeros(WIDTH, np.uint8)
     for entry in range(len(via)):
-        prefetch(head, at(BYTES) * via[at(min(entry + 4 * _AHEAD, len(via) - 1))])
+        prefetch(bitmaps, at(BYTES) * via[at(min(entry + 4 * _AHEAD, len(via) - 1))])
         start = at(BYTES) * via[entry]
         for byte in range(BYTES):
-            bits = head[start + at(byte)]
+            bits = bitmaps[start + at(byte)]
             for bit in range(8):
                 sums[bit * BYTES + byte] += (bits >> bit) & 1
         if entry % 255 == 254 or entry == len(via) - 1:  # Before a byte overflows.

@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.recommend import ease
 from liftmark.transforms.recommend.interactions import Interactions
 from liftmark.transforms.recommend.matrix import Matrix
-from liftmark.transforms.recommend.methods import METHODS
 from liftmark.transforms.recommend.parameters import Parameters, Side, Weights
 from liftmark.transforms.recommend.product import STEPS_PER_RESULT, SumProduct
-from liftmark.transforms.recommend.recipes import Part
 from liftmark.transforms.recommend.similarity import similarity_product, similarity_work
 
 _NEIGHBOR_BYTES = 24
@@ -47,20 +45,24 @@ class Policy:
     caps: tuple[int | None, int | None] = (None, None)
 
 
+class Estimator(Protocol):
+    @property
+    def key(self) -> str: ...
+
+    def fit(self, training: "Training") -> Scorer: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Training:
     data: Interactions
     policy: Policy
     shards: Shards
-    kept: dict[str, Scorer] = field(default_factory=dict)
+    fitted: dict[str, Scorer] = field(default_factory=dict)
 
-    def cost(self, part: Part) -> Cost:
-        return METHODS[part.method].cost(self, part.parameters)
-
-    def fit(self, part: Part, *, keep: bool = False) -> Scorer:
-        scorer = self.kept.get(part.key) or METHODS[part.method].fit(self, part.parameters)
-        if keep:
-            self.kept[part.key] = scorer
+    def fit(self, estimator: Estimator, *, cache: bool = False) -> Scorer:
+        scorer = self.fitted.get(estimator.key) or estimator.fit(self)
+        if cache:
+            self.fitted[estimator.key] = scorer
         return scorer
 
     @cached_property
@@ -79,7 +81,8 @@ class Training:
         return likes / max(self.data.pairs.filled_rows(), 1)
 
     def neighbors(self, of: Side, parameters: Parameters) -> Matrix:
-        product = similarity_product(self.learned, of, self.policy.similarity_weights, parameters)
+        weights = self.policy.similarity_weights
+        product = similarity_product(self.learned, of, weights, parameters, self.shards)
         return product.matrix(self.shards, f"Similar {of}")
 
     def strongest(
@@ -91,7 +94,7 @@ class Training:
         return product.matrix(self.shards, "Related items")
 
     def regression(self, l2: float) -> Matrix:
-        return Matrix.full(ease.item_weights(self.liked, l2, self.shards.progress))
+        return Matrix.full(ease.item_weights(self.liked, l2, self.shards))
 
     def through_items(self, weights: Matrix) -> Scorer:
         """Score with the weight that each of the user's items gives to each other item."""

@@ -3,6 +3,7 @@
 from polars import col
 
 from liftmark.transforms.common.errors import counted
+from liftmark.transforms.common.partitions import NEW_USERS, TESTING, VALIDATION
 from liftmark.transforms.report import charts
 from liftmark.transforms.report.content import (
     Chart,
@@ -19,7 +20,6 @@ from liftmark.transforms.report.content import (
 from liftmark.transforms.report.similar import size_figures
 from liftmark.transforms.report.tables import RunTables
 from liftmark.transforms.report.wording import amount, decimal, percent, titled
-from liftmark.transforms.tables.recommend import NEW_USERS, TESTING, VALIDATION
 
 BASELINE = "popular"
 METRICS = ("ndcg", "precision", "recall", "map", "hit_rate", "coverage")

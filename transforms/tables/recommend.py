@@ -1,10 +1,7 @@
 """The tables of `similar` and `recommend`."""
 
+from liftmark.transforms.common.partitions import NEW_USERS, TESTING, VALIDATION
 from liftmark.transforms.tables.declaration import FLAG, NUMBER, TEXT, WHOLE, Column, Table
-
-VALIDATION = "3_Validation"
-TESTING = "2_Testing"
-NEW_USERS = "2_Testing_new_users"
 
 ITEM_NAME = {"item_name": Column(TEXT, "The item's name in the catalogue.", nullable=True)}
 NEIGHBOR_NAME = {"neighbor_name": Column(TEXT, "The neighbour's name in it.", nullable=True)}
@@ -91,7 +88,7 @@ RECOMMENDER_EVALUATION = Table(
             f"{VALIDATION} chose the settings, {TESTING} had no part in that, "
             f"and {NEW_USERS} holds the testing users with no history.",
         ),
-        "k": Column(WHOLE, "The length of the lists that were judged."),
+        "k": Column(WHOLE, "The length of the lists that were evaluated."),
         "user_count": Column(WHOLE, "The users that the means are taken over."),
         "precision": Column(NUMBER, "Hits divided by k."),
         "recall": Column(NUMBER, "Hits divided by the number of relevant items."),

@@ -1,20 +1,40 @@
 """What `recommend` tests on: a split of its source, or the pairs of --test."""
 
+from dataclasses import replace
+
 from liftmark.config.recommend import RecommendSettings
 from liftmark.flows.runtime.run import Run, step
 from liftmark.transforms.common.errors import InputError, counted, listing
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.time import from_microseconds, spelled_time, to_microseconds
+from liftmark.transforms.recommend.collecting import Merging
 from liftmark.transforms.recommend.interactions import Interactions, positions
 from liftmark.transforms.recommend.splits import Split, Splitter
+from liftmark.transforms.recommend.training import Training
+
+
+def train_and_test(
+    run: Run[RecommendSettings], whole: Training, test: Interactions | None
+) -> tuple[Training, Interactions | None, Splitter]:
+    """What to train on, what to test on, and how to split the former again."""
+    settings = run.settings
+    merging = Merging(bool(settings.rating), settings.half_life, keeps_rows=True)
+    splitter = Splitter(settings.split_rule, settings.test_share, settings.seed, merging)
+    if test:
+        _describe_test(run, whole.data, test)
+    if test or splitter.rule == "none":
+        return whole, test, splitter
+    split = _hold_out(run, whole.data, splitter)
+    training = Training(split.train, whole.policy, whole.shards)
+    return training, split.test, replace(splitter, rule=split.rule)
 
 
 @step("Hold out pairs")
-def hold_out(run: Run[RecommendSettings], data: Interactions, splitter: Splitter) -> Split:
+def _hold_out(run: Run[RecommendSettings], data: Interactions, splitter: Splitter) -> Split:
     start = run.settings.test_from
     split = splitter.split(data, to_microseconds(start) if start else None)
-    if start and not (split.kept.pairs.size and split.held.pairs.size):
-        side = "from" if split.kept.pairs.size else "before"
+    if start and not (split.train.pairs.size and split.test.pairs.size):
+        side = "from" if split.train.pairs.size else "before"
         raise InputError(f"--test-from: no pair is first seen {side} {spelled_time(start)}.")
     run.decisions["split"] = split.rule
     if split.cut is not None:
@@ -38,7 +58,7 @@ def why_not_by_time(too_few: tuple[int, int]) -> str:
     )
 
 
-def describe_test(run: Run[RecommendSettings], data: Interactions, test: Interactions) -> None:
+def _describe_test(run: Run[RecommendSettings], data: Interactions, test: Interactions) -> None:
     """Count the pairs of --test that no list can find."""
 
     def note(check: str, count: int, what: str) -> None:

@@ -132,8 +132,7 @@ def _read(
 
 def capped(data: Interactions, settings: NeighborSettings, findings: list[Finding]) -> Interactions:
     """Leave out the heavy users and items that the settings ask to, and say so."""
-    caps = settings.max_items_per_user, settings.max_users_per_item
-    for cap, noun, other in zip(caps, ("user", "item"), ("item", "user"), strict=True):
+    for cap, noun, other in zip(settings.caps, ("user", "item"), ("item", "user"), strict=True):
         if cap is None:
             continue
         lengths = data.pairs.lengths() if noun == "user" else data.pairs.column_counts()
@@ -144,4 +143,4 @@ def capped(data: Interactions, settings: NeighborSettings, findings: list[Findin
                 f"as --max-{other}s-per-{noun} asks."
             )
             findings.append(Finding("capped", "warning", message))
-    return data.capped(*caps)
+    return data.capped(*settings.caps)

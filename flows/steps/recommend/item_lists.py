@@ -9,7 +9,7 @@ from liftmark.transforms.common.errors import InputError, counted, listing
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.text import ROUNDED_ID
 from liftmark.transforms.parsing.fields import Field
-from liftmark.transforms.recommend.item_filter import ItemFilter, is_listed, look_alikes
+from liftmark.transforms.recommend.items import ItemFilter, is_listed, look_alikes
 from liftmark.transforms.tables.recommend import INTERACTION_SUMMARY
 
 ALMOST_NONE = 0.1

@@ -7,6 +7,7 @@ from liftmark.flows.steps.recommend.interactions import ItemRun
 from liftmark.transforms.common.errors import InputError, counted, listing
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.parsing.fields import Field
+from liftmark.transforms.recommend.items import item_names
 
 NameColumns = tuple[Dataset, dict[str, Field]]
 
@@ -32,20 +33,14 @@ def find_item_names(run: ItemRun, source: Dataset) -> NameColumns | None:
 
 
 def read_item_names(run: ItemRun, found: NameColumns | None, items: pl.Series) -> pl.Series | None:
-    """The name of each item, in their order. Of several, the most frequent one."""
     if found is None:
         return None
     dataset, fields = found
-    counts = pl.DataFrame(schema={"item": pl.String, "name": pl.String, "count": pl.Int64})
-    for batch in dataset.batches(fields):
-        rows = batch.select("item", "name", count=pl.lit(1, pl.Int64)).drop_nulls()
-        counts = pl.concat([counts, rows]).group_by("item", "name").sum()
-    usual = counts.sort("count", "name", descending=[True, False]).unique("item", keep="first")
-    named = items.to_frame("item").join(usual, "item", how="left", maintain_order="left")
-    if len(nameless := named.filter(pl.col("name").is_null())):
+    names = item_names(dataset.batches(fields), items)
+    if len(nameless := items.filter(names.is_null())):
         message = (
             f"Found no name in '{fields['name'].column}' for {counted(len(nameless), 'item')}, "
-            f"such as {listing(nameless['item'].head(3))}."
+            f"such as {listing(nameless.head(3))}."
         )
         is_most = 2 * len(nameless) > len(items)
         if is_most and run.settings.catalog:
@@ -54,4 +49,4 @@ def read_item_names(run: ItemRun, found: NameColumns | None, items: pl.Series) -
                 "name another column with --catalog-item."
             )
         run.findings.append(Finding("unnamed_items", "warning" if is_most else "info", message))
-    return named["name"]
+    return names

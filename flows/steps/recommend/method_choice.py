@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from liftmark.config.base import option_name
@@ -15,16 +14,17 @@ from liftmark.flows.runtime.run import Run
 from liftmark.flows.steps.recommend.holding_out import why_not_by_time
 from liftmark.transforms.common.errors import InputError, counted
 from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.partitions import NEW_USERS, TESTING, VALIDATION
 from liftmark.transforms.recommend.budget import Budget
 from liftmark.transforms.recommend.evaluator import Evaluator, Holdout, holdouts
 from liftmark.transforms.recommend.interactions import Interactions
-from liftmark.transforms.recommend.item_filter import ItemFilter
+from liftmark.transforms.recommend.items import ItemFilter
 from liftmark.transforms.recommend.lists import ListRules
 from liftmark.transforms.recommend.methods import POPULAR
 from liftmark.transforms.recommend.recipes import BLEND, Recipe
 from liftmark.transforms.recommend.splits import ENOUGH_USERS, Splitter
 from liftmark.transforms.recommend.training import Training
-from liftmark.transforms.recommend.tuning import FIT_STEPS, TUNING_PAIRS, Tuner
+from liftmark.transforms.recommend.tuning import FIT_STEPS, Tuner, tuning_sample
 from liftmark.transforms.tables import recommend as tables
 
 VALIDATION_USERS = 20_000
@@ -60,34 +60,42 @@ class MethodSelection:
             return
         # Another seed, so that what is held out now is independent of what was before.
         again = replace(splitter, seed=splitter.seed + (1 << 32))
-        split = again.split(self._tuning_sample(training.data, splitter))
+        data, is_sampled = training.data, tuning_sample(training.data, splitter)
+        if not is_sampled.all():
+            self._note(
+                "sampled", f"Tuned on {is_sampled.sum():,} of the {len(data.users):,} users."
+            )
+            data = data.of_users(is_sampled)
+        split = again.split(data)
         self.run.decisions["validation_split"] = split.rule
         if split.too_few:
             self._note("validation_split", f"For validation: {why_not_by_time(split.too_few)}")
-        kept = Training(split.kept, training.policy, training.shards)
-        evaluator, _ = self._evaluator(kept, split.held, splitter, VALIDATION_USERS)
+        inner = Training(split.train, training.policy, training.shards)
+        evaluator, _ = self._evaluator(inner, split.test, splitter, VALIDATION_USERS)
         if not len(evaluator.holdout.users):
             message = f"There is too little data to choose by, so {self.selected.name} is used."
             self._note("not_tuned", message, warn=True)
             return
         tuner = Tuner(evaluator, self._is_feasible)
         for place, recipe in enumerate(self.recipes):
-            if tunes and len(recipe.parts) == 1:
-                best = self.run.do(f"Tune {recipe.name}", partial(tuner.tuned, recipe.parts[0]))
-                self.recipes[place] = replace(recipe, parts=(best,))
+            if tunes and len(recipe.components) == 1:
+                best = self.run.do(
+                    f"Tune {recipe.name}", partial(tuner.tuned, recipe.components[0])
+                )
+                self.recipes[place] = replace(recipe, components=(best,))
         self.run.do("Choose the method", partial(self._select, tuner, blends=tunes))
 
     def test(self, training: Training, held: Interactions, splitter: Splitter) -> None:
         evaluator, new_users = self._evaluator(training, held, splitter, TESTING_USERS)
         self._describe(evaluator.holdout, new_users)
         has_users = len(evaluator.holdout.users) > 0
-        for part in self.selected.parts if has_users else ():
-            evaluator.rank(part, keep_model=training is self.whole)
+        for component in self.selected.components if has_users else ():
+            evaluator.rank(component, keep_model=training is self.whole)
         for recipe in self._shown():
             if has_users:
-                self._add(tables.TESTING, evaluator.rows(recipe))
+                self._add(TESTING, evaluator.rows(recipe))
             if len(new_users.users):
-                self._add(tables.NEW_USERS, evaluator.new_user_rows(recipe, new_users))
+                self._add(NEW_USERS, evaluator.new_user_rows(recipe, new_users))
         self._compare_with_baseline()
 
     def evaluation(self) -> pl.DataFrame:
@@ -111,19 +119,10 @@ class MethodSelection:
 
     def _is_feasible(self, recipe: Recipe) -> bool:
         with suppress(ValueError):
-            for part in recipe.parts:
-                self.run.settings.check_measure(part.parameters)
+            for component in recipe.components:
+                self.run.settings.check_measure(component.parameters)
             return not self.budget.excess(recipe)
         return False
-
-    def _tuning_sample(self, data: Interactions, splitter: Splitter) -> Interactions:
-        if data.pairs.size <= TUNING_PAIRS:
-            return data
-        count = max(len(data.users) * TUNING_PAIRS // data.pairs.size, ENOUGH_USERS)
-        is_sampled = np.zeros(len(data.users), bool)
-        is_sampled[splitter.sample(data.users, count)] = True
-        self._note("sampled", f"Tuned on {is_sampled.sum():,} of the {len(data.users):,} users.")
-        return data.of_users(is_sampled)
 
     def _evaluator(
         self, training: Training, held: Interactions, splitter: Splitter, most_users: int
@@ -136,14 +135,16 @@ class MethodSelection:
         return Evaluator(training, known, rules), new
 
     def _select(self, tuner: Tuner, *, blends: bool) -> None:
-        parts = [recipe.parts[0] for recipe in self.recipes if len(recipe.parts) == 1]
-        blends = blends and len(parts) > 1 and all(one.kind != BLEND for one in self.recipes)
-        if blends and (blend := tuner.blend(parts)):
+        components = [
+            recipe.components[0] for recipe in self.recipes if len(recipe.components) == 1
+        ]
+        blends = blends and len(components) > 1 and all(one.kind != BLEND for one in self.recipes)
+        if blends and (blend := tuner.blend(components)):
             self.recipes.append(blend)
-        contenders = self._shown() if self.run.settings.is_auto else self.recipes
-        self.selected = max(contenders, key=tuner.score)
+        candidates = self._shown() if self.run.settings.is_auto else self.recipes
+        self.selected = max(candidates, key=tuner.score)
         for recipe in self._shown():
-            self._add(tables.VALIDATION, tuner.evaluator.rows(recipe))
+            self._add(VALIDATION, tuner.evaluator.rows(recipe))
         tried = [(recipe.name, recipe.pin, ndcg) for recipe, ndcg in tuner.tried.values()]
         rows = pl.DataFrame(tried, tables.TUNING.schema, orient="row")
         self.run.write(tables.TUNING, rows)
@@ -177,7 +178,7 @@ class MethodSelection:
 
     def _compare_with_baseline(self) -> None:
         top = self.run.settings.top
-        tested = (r for r in self._rows if r["partition"] == tables.TESTING and r["k"] == top)
+        tested = (r for r in self._rows if r["partition"] == TESTING and r["k"] == top)
         ndcg = {row["method"]: row["ndcg"] for row in tested}
         if ndcg and ndcg[self.selected.name] < ndcg[POPULAR]:
             message = (

@@ -1,5 +1,6 @@
-"""Which items may be published, and how the ids of a list find those of the data."""
+"""What other tables say of items: their names, and which may be published."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import polars as pl
@@ -19,6 +20,16 @@ class ItemFilter:
         if self.allowed is not None:
             passes &= is_listed(items, self.allowed)
         return passes.to_numpy()
+
+
+def item_names(batches: Iterable[pl.DataFrame], items: pl.Series) -> pl.Series:
+    """The `name` of each `item`, in their order. Of several, the most frequent one."""
+    counts = pl.DataFrame(schema={"item": pl.String, "name": pl.String, "count": pl.Int64})
+    for batch in batches:
+        rows = batch.select("item", "name", count=pl.lit(1, pl.Int64)).drop_nulls()
+        counts = pl.concat([counts, rows]).group_by("item", "name").sum()
+    usual = counts.sort("count", "name", descending=[True, False]).unique("item", keep="first")
+    return items.to_frame("item").join(usual, "item", how="left", maintain_order="left")["name"]
 
 
 def is_listed(ids: pl.Series, listed: pl.Series) -> pl.Series:
