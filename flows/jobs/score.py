@@ -45,7 +45,7 @@ def steps(run: Run[ScoreSettings]) -> None:
     customers = with_time(run, _customers(run, dataset, saved))
     if any(feature.is_date for feature in saved.features):
         saved = dated_models(run, customers, saved)
-    rows = Filtered(customers, conditions, saved.features)
+    rows = Filtered(run, customers, conditions, saved.features)
     labelled, current = count_rows(run, rows)
     scoring = Scoring(
         run,

@@ -157,3 +157,35 @@ def test_a_call_list_in_pieces_equals_one_sorted_in_memory(tmp_path, distinct_sc
         (*row, n) for row, n in zip(best.values(), ranks, strict=True)
     ]
     assert max(map(len, pieces)) < 400
+
+
+SPENDS = ["0,5", "1,25", "1,3", "900,5", "1.250", "", "1,250", "2"]
+DAYS = [f"{day:02}/02/2024" for day in (1, 2, 3, 4, 5, 6, 7, 13)]
+
+
+@pytest.mark.parametrize(
+    ("condition", "options", "expected"),
+    [
+        ("spend<1,250", {"decimal": ","}, [0]),
+        ("spend<=1,250", {}, [0, 1, 6]),
+        ("spend>=1.250", {"decimal": ","}, [4]),
+        ("spend>1.3", {}, [3, 4, 7]),
+        ("spend=1.25", {}, [1, 6]),
+        ("spend!=1,25|", {}, [0, 2, 3, 4, 7]),
+        ("day<03/02/2024", {}, [0, 1]),
+        ("day=2024-02-05|2024-02-13", {}, [4, 7]),
+        ("code=7", {}, [1, 2]),
+        ("code=007", {}, [0]),
+    ],
+)
+def test_a_value_is_read_as_a_cell_of_its_column(trained, condition, options, expected):
+    codes = ["007", "7", "7.0", "07", "x", "70", "", "7E0"]
+    columns = {"spend": SPENDS, "day": DAYS, "code": codes}
+    rows = NEXT[:8].with_columns(pl.Series(name, cells) for name, cells in columns.items())
+    assert listed(score(rows, trained, where=condition, **options)) == expected
+
+
+def test_a_value_that_its_column_does_not_settle_is_asked_about(trained):
+    with pytest.raises(InputError, match=r"'tenure<1,250' is ambiguous.*--decimal"):
+        score(NEXT, trained, where="tenure<1,250")
+    assert score(NEXT, trained, where="tenure<1,250", decimal=".").predictions.height == 400

@@ -1,30 +1,31 @@
-"""The conditions of `--where`."""
+"""The conditions of `--where`. A value is read as a cell of its column would be."""
 
-import operator
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple, Self
 
 import polars as pl
 
 from liftmark.transforms.common.errors import InputError, listing
 from liftmark.transforms.common.findings import Finding
-from liftmark.transforms.parsing.numbers import parse_numbers
-from liftmark.transforms.parsing.times import time_readings
+from liftmark.transforms.common.text import folded, folded_cells
+from liftmark.transforms.parsing.conventions import DATE_ORDER, DECIMAL_MARK, Convention
 
-ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+ORDERINGS = ("<", "<=", ">", ">=")
 _FORM = re.compile(r"\s*(.+?)\s*(<=|>=|!=|==?|<|>)\s*(.*?)\s*", re.DOTALL)
 _QUOTED = re.compile(r"'[^']*'|\"[^\"]*\"")
 _NOT_A_BAR = re.compile(r"\s*[,;]\s*| or | and ")
-MOST_SEEN = 1000
+_CODE = r"^0[0-9]+$|^[0-9]{16,}$|^[0-9]+[Ee][0-9]+$"
+"""These look like numbers, but equal only themselves."""
 
 
 class Condition(NamedTuple):
+    text: str
     column: str
     sign: str
-    kind: Literal["text", "number", "time"]
-    """How the column is read to be compared."""
     values: pl.Series
+    convention: Convention | None
+    """That of numbers or of dates, if the values are those."""
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -44,53 +45,55 @@ class Condition(NamedTuple):
                 "own, and put a value that holds <, > or = in quotes."
             )
         values = pl.Series([one.strip().strip("'\"") for one in value.split("|")])
-        if sign not in ORDERINGS:
-            return cls(column, sign, "text", _comparable(values))
-        if len(values) == 1:
-            if not (numbers := parse_numbers(values)).has_nulls():
-                return cls(column, sign, "number", numbers)
-            times = time_readings(values)
-            if not (times.merged.has_nulls() or times.ambiguous.any()):
-                return cls(column, sign, "time", times.merged)
-        raise InputError(f"--where '{text}': {sign} needs one number, or a date as YYYY-MM-DD.")
+        fitting = (one for one in (DECIMAL_MARK, DATE_ORDER) if one.read(values).merged.count())
+        convention = next(fitting, None)
+        if sign in ORDERINGS and not (convention and len(values) == 1):
+            raise InputError(f"--where '{text}': {sign} needs one number, or a date as YYYY-MM-DD.")
+        return cls(text, column, sign.replace("==", "="), values, convention)
 
-    def holds(self, cells: pl.Series) -> pl.Series:
-        """A blank equals only the empty value, and is neither less nor greater than any."""
-        if self.sign in ORDERINGS:
-            ordered: pl.Series = ORDERINGS[self.sign](cells, self.values)
-            return ordered.fill_null(False)
-        is_among = _comparable(cells.fill_null("")).is_in(self.values.to_list())
-        return ~is_among if self.sign == "!=" else is_among
+    @property
+    def kind(self) -> Literal["text", "number", "time"]:
+        """How the column is read to be compared."""
+        if self.sign not in ORDERINGS:
+            return "text"
+        return "number" if self.convention is DECIMAL_MARK else "time"
 
-
-class Sighting:
-    """Which of a condition's values the rows have, since a mistyped one would pass in silence."""
-
-    def __init__(self, condition: Condition) -> None:
-        self._condition = condition
-        self._unmatched = set(condition.values) - {""}
-        self._seen: set[str] = set()
-
-    def add(self, cells: pl.Series) -> None:
-        if self._unmatched:
-            distinct = cells.drop_nulls().unique()
-            comparable = _comparable(distinct)
-            self._unmatched -= set(comparable.filter(comparable.is_in(list(self._unmatched))))
-            self._seen = set(sorted({*self._seen, *distinct.bottom_k(MOST_SEEN)})[:MOST_SEEN])
-
-    def findings(self) -> Iterator[Finding]:
-        if not self._unmatched:
-            return
-        message = (
-            f"--where: no row's '{self._condition.column}' is {listing(sorted(self._unmatched))}. "
-            f"It has {listing(sorted(self._seen)) or 'only blanks'}."
+    def bound(self, choice: str | None) -> pl.Series:
+        """What cells are ordered against, given the column's decimal mark or date order."""
+        assert self.convention
+        is_open = choice not in self.convention.choices and not re.fullmatch(
+            r"[^,/]*\.[^,/]*", self.values[0]
         )
-        seen = set(_comparable(pl.Series(list(self._seen), dtype=pl.String)))
-        if any(seen.issuperset(_NOT_A_BAR.split(value)) for value in self._unmatched):
-            raise InputError(f"{message} Put | between values.")
-        yield Finding("unmatched_value", "warning", message)
+        if is_open and self.convention.read(self.values).ambiguous.any():
+            raise InputError(
+                f"--where '{self.text}' is ambiguous: it could have {self.convention.doubt}. "
+                f"Pass {self.convention.options}."
+            )
+        return _read(self.values, self.convention, choice)
+
+    def comparable(self, cells: pl.Series, choice: str | None) -> pl.Series:
+        """One text for all spellings of a value, such as 1.5 and 1,50. A blank is empty."""
+        distinct = cells.drop_nulls().unique()
+        keys = folded_cells(distinct)
+        if self.convention:
+            meant = _read(distinct, self.convention, choice).cast(pl.String).fill_null(keys)
+            keys = keys.zip_with(distinct.str.contains(_CODE), meant)
+        return cells.replace_strict(distinct, keys, default="", return_dtype=pl.String)
+
+    def unmatched(self, values: Collection[str], seen: Sequence[str]) -> Iterator[Finding]:
+        """Of values that no row has, since a mistyped one would pass in silence."""
+        if missed := sorted(set(map(folded, values)) - {""}):
+            message = (
+                f"--where: no row's '{self.column}' is {listing(missed)}. "
+                f"It has {listing(seen) or 'only blanks'}."
+            )
+            if any(set(_NOT_A_BAR.split(value)) <= set(map(folded, seen)) for value in missed):
+                raise InputError(f"{message} Put | between values.")
+            yield Finding("unmatched_value", "warning", message)
 
 
-def _comparable(cells: pl.Series) -> pl.Series:
-    """Neither case nor the zeros that end a decimal tell values apart."""
-    return cells.str.to_lowercase().str.replace(r"^(-?[0-9]+)(?:\.0*|(\.[0-9]*[1-9])0+)$", "$1$2")
+def _read(cells: pl.Series, convention: Convention, choice: str | None) -> pl.Series:
+    readings = convention.read(cells)
+    if choice not in convention.choices:
+        return readings.merged
+    return readings[convention.choices.index(choice)].fill_null(readings.merged)

@@ -26,6 +26,9 @@ class RowSet:
             packed = np.packbits(flags)
             self._bits[start : start + len(packed)] |= packed
 
+    def holds(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
+        return (self._bits[rows // 8] & (0x80 >> rows % 8)) > 0
+
     def count(self, first: int, last: int) -> int:
         """How many of the rows from first to last are in the set."""
         bits = self._bits[first // 8 : last // 8 + 1]

@@ -1,7 +1,6 @@
 """Applying saved models to every row: scores for the review, and the call list."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,7 +62,8 @@ class Scoring:
         def score_rows() -> Scored | None:
             labelled = self._labelled(batches, call_list)
             if has_labels:
-                return store_scores(self.run.shards, labelled, self.saved.names)
+                order = self.run.settings.date_order
+                return store_scores(self.run.shards, labelled, self.saved.names, order)
             for _ in labelled:
                 pass
             return None
@@ -79,25 +79,24 @@ class Scoring:
     def _labelled(
         self, batches: Iterable[pl.DataFrame], call_list: CallList
     ) -> Iterator[pl.DataFrame]:
-        with ThreadPoolExecutor(self.run.shards.workers) as pool:
-            for read in batches:
-                batch = self._wanted(read, call_list)
-                labelled = batch.drop_nulls("is_positive")
-                listed = (
-                    batch if self.lists_labelled else batch.filter(pl.col.is_positive.is_null())
-                )
-                reviewed = pool.map(self._for_review, labelled.iter_slices(SLICE_ROWS))
-                if listed.height:
-                    pieces = pl.concat(pool.map(self._for_list, listed.iter_slices(SLICE_ROWS)))
-                    self.score_counts += self.saved.chosen.score_profile.count(
-                        pieces["score"].to_numpy()
-                    )
-                    call_list.add(pieces)
-                if labelled.height:
-                    yield pl.concat(reviewed)
-                if batch.height:
-                    done = batch["row_number"][-1]
-                    self.run.tracker.progress("Scoring", done, self.customers.row_count)
+        for read in batches:
+            batch = self._wanted(read, call_list)
+            listed = batch if self.lists_labelled else batch.filter(pl.col.is_positive.is_null())
+            if listed.height:
+                pieces = self._in_slices(self._for_list, listed)
+                profile = self.saved.chosen.score_profile
+                self.score_counts += profile.count(pieces["score"].to_numpy())
+                call_list.add(pieces)
+            if (labelled := batch.drop_nulls("is_positive")).height:
+                yield self._in_slices(self._for_review, labelled)
+            if batch.height:
+                done = batch["row_number"][-1]
+                self.run.tracker.progress("Scoring", done, self.customers.row_count)
+
+    def _in_slices(
+        self, work: Callable[[pl.DataFrame], pl.DataFrame], rows: pl.DataFrame
+    ) -> pl.DataFrame:
+        return pl.concat(self.run.shards.map_here(work, list(rows.iter_slices(SLICE_ROWS))))
 
     def _wanted(self, batch: pl.DataFrame, call_list: CallList) -> pl.DataFrame:
         """Drop the rows that fail --where. They, and those of customers who left, bar the list."""
