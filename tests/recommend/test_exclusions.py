@@ -24,6 +24,16 @@ def test_a_return_is_not_offered_back(lists, method):
     assert sorted(offered(table, "u4")) == ["B", "C"]
 
 
+@pytest.mark.parametrize("split", ["time", "last", "share"])
+def test_a_purchase_with_no_date_is_not_offered_back(recommend, split):
+    frame = frame_of("u1: A B@5 Z@5; u2: A A B@2 C@9; u3: A B C=-1; u9: A@5")
+    frame = frame.with_columns(pl.col("time").replace("2024-01-05", None))
+    result = recommend(frame, method="item", value="value", time="time", split=split)
+    assert offered(result.recommendations, "u1") == ["C"]
+    assert offered(result.recommendations, "u3") == []
+    assert "3 rows with a blank 'time'" in " ".join(result.checks["message"])
+
+
 def test_repeats_offer_a_return_again(lists):
     assert "B" in offered(lists(RETURNS, value="value", repeats=True), "u1")
 

@@ -119,6 +119,18 @@ def test_a_stray_rating_cannot_set_the_likes(lists):
     assert len(lists(frame, rating="value", liked_from=0.4))
 
 
+def test_a_code_for_no_rating_cannot_make_all_ratings_likes(lists):
+    frame = pl.concat([random_frame(1), pl.DataFrame({"user": 99, "item": 0, "value": -99.0})])
+    with pytest.raises(liftmark.InputError, match=r"from -99 to 0.5.*--liked-from"):
+        lists(frame, rating="value")
+
+
+def test_names_are_found_whichever_side_spells_ids_as_floats(lists):
+    catalog = pl.DataFrame({"item": ["2.0", "3", "A"], "name": ["Two", "Three", "Ant"]})
+    table = lists("u1: A; u2: A 2 3.0", catalog=catalog)
+    assert of_user(table, "u1", "item_name") == [("Two",), ("Three",)]
+
+
 def test_repeats_let_own_items_in(lists):
     rows = "u1: A B; u2: A B C"
     assert of_user(lists(rows), "u1", "item_id") == [("C",)]

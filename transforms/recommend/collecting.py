@@ -118,7 +118,8 @@ def merged(given: Interactions, merging: Merging) -> tuple[Interactions, int]:
     pairs = Matrix(rows.starts, rows.columns[: rows.size], totals, rows.width)
     data = replace(given, pairs=pairs, times=first_times, ages=pair_ages)
     if count := returned[0][-1]:
-        data = replace(data, returned=Matrix(returned[0], returned[1][:count], None, rows.width))
+        sent_back = Matrix(returned[0], returned[1][:count], None, rows.width)
+        data = replace(data, excluded=(*data.excluded, sent_back))
     if keeps_rows and (pairs.size < given.pairs.size or merging.half_life):
         data = replace(data, rows=given)
     return data, cancelled

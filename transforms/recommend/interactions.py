@@ -1,6 +1,7 @@
 """Who has what: one entry for each distinct pair of a user and an item."""
 
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Self
 
 import numpy as np
@@ -25,15 +26,24 @@ class Interactions:
     """When each pair was first seen, in microseconds."""
     ages: Array | None = None
     """How many half-lives old each pair is. Its weight itself could round to 0."""
-    returned: Matrix | None = None
-    """The pairs that returns cancelled. They vouch for nothing, and are not offered back."""
+    excluded: tuple[Matrix, ...] = ()
+    """Pairs that vouch for nothing and are not offered either: the returned and the undated."""
     rows: "Interactions | None" = None
     """The rows that were merged into the pairs, one entry each, where a split needs them."""
 
     @property
     def seen(self) -> Matrix:
-        """What each user has or sent back."""
-        return self.pairs.beside(self.returned) if self.returned else self.weighted("binary")
+        """What each user has or had."""
+        return reduce(Matrix.beside, self.excluded, self.weighted("binary"))
+
+    def excluding(self, pairs: pl.DataFrame) -> Self:
+        """With each `user` and `item` of these excluded too, on either side of any split."""
+        users, items = positions(pairs["user"], self.users), positions(pairs["item"], self.items)
+        keys = np.unique((users << 32 | items)[(users >= 0) & (items >= 0)])
+        starts = np.searchsorted(keys >> 32, np.arange(len(self.users) + 1))
+        added = Matrix(starts, keys.astype(np.uint32), None, len(self.items))
+        rows = self.rows and replace(self.rows, excluded=(added,))
+        return replace(self, excluded=(*self.excluded, added), rows=rows)
 
     def weighted(self, weights: Weights, of: Side = "users") -> Matrix:
         """`of` says whose vectors the weights will make up."""
@@ -69,7 +79,7 @@ class Interactions:
         """Whether the other has seen each of these pairs, by their ids."""
         users, items = positions(self.users, other.users), positions(self.items, other.items)
         wanted = self.pairs.per_entry(users), items[self.pairs.columns]
-        found = [one.find(*wanted) >= 0 for one in (other.pairs, other.returned) if one]
+        found = [one.find(*wanted) >= 0 for one in (other.pairs, *other.excluded)]
         return np.asarray(np.any(found, axis=0))
 
     def liked(self, liked_from: float | None) -> Self:

@@ -26,10 +26,11 @@ def item_names(batches: Iterable[pl.DataFrame], items: pl.Series) -> pl.Series:
     """The `name` of each `item`, in their order. Of several, the most frequent one."""
     counts = pl.DataFrame(schema={"item": pl.String, "name": pl.String, "count": pl.Int64})
     for batch in batches:
-        rows = batch.select("item", "name", count=pl.lit(1, pl.Int64)).drop_nulls()
+        rows = batch.select(_plain(batch["item"]), "name", count=pl.lit(1, pl.Int64)).drop_nulls()
         counts = pl.concat([counts, rows]).group_by("item", "name").sum()
     usual = counts.sort("count", "name", descending=[True, False]).unique("item", keep="first")
-    return items.to_frame("item").join(usual, "item", how="left", maintain_order="left")["name"]
+    keys = _plain(items).to_frame("item")
+    return keys.join(usual, "item", how="left", maintain_order="left")["name"]
 
 
 def is_listed(ids: pl.Series, listed: pl.Series) -> pl.Series:

@@ -33,13 +33,14 @@ def default_liked_from(data: Interactions) -> tuple[float, Finding]:
     (low, high), total = data.scale, data.pairs.size
     # Rounded, so that 4 of 1 to 5 is never missed by the last bit.
     liked_from = min(round(low + LIKED_SHARE * (high - low), 10), high)
-    likes = int((data.pairs.weights() >= liked_from).sum())
+    liked = data.pairs.weights()[data.pairs.weights() >= liked_from]
+    likes, is_below_scale = len(liked), 0 < np.ptp(liked) < liked.min() - liked_from
     message = (
         f"Ratings run from {low:g} to {high:g}, and from {liked_from:g} count as likes: "
         f"{likes:,} of {total:,}."
     )
     advice = " Correct any stray rating, or say where likes start with --liked-from."
-    if likes < ALMOST_NONE * total:
+    if likes < ALMOST_NONE * total or is_below_scale:
         raise InputError(message + advice)
     if 0 < total - likes < ALMOST_NONE * total:
         return liked_from, Finding("liked_from", "warning", message + advice)

@@ -64,7 +64,7 @@ class Splitter:
         latest = data.pairs.row_totals(np.maximum, times)
         is_latest = times == data.pairs.per_entry(latest)
         is_held = self._drawn(data, np.ones(len(data.users), int), is_latest)
-        held = replace(data.where(is_held), returned=None)
+        held = replace(data.where(is_held), excluded=())
         if not (rows := data.rows):
             return Split(data.where(~is_held), held, "last")
         ends = rows.pairs.per_entry(np.where(held.pairs.lengths() > 0, latest, np.inf))

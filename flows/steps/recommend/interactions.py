@@ -107,9 +107,15 @@ def _read(
     if not (splits or settings.rating or settings.half_life):
         fields = {name: field for name, field in fields.items() if name != "time"}
     counts_rows = settings.uses_values and "value" not in fields
+    undated = []
 
     def batches() -> Iterator[pl.DataFrame]:
-        for batch in dataset.batches(fields, required=fields):
+        for batch in dataset.batches(fields, required=[name for name in fields if name != "time"]):
+            if "time" in fields and batch["time"].has_nulls():
+                blank = batch.filter(pl.col("time").is_null())
+                dataset.account.leave_out(blank["row_number"], fields["time"].column)
+                undated.append(blank.select(pl.col("user", "item").cast(pl.String)))
+                batch = batch.drop_nulls("time")
             yield batch.with_columns(value=1.0) if counts_rows else batch
 
     data, cancelled = collect(batches(), dataset.row_count, merging, shards)
@@ -127,6 +133,8 @@ def _read(
             "is not positive, as when a purchase is returned."
         )
         findings.append(Finding("cancelled_pairs", "info", message))
+    if undated:
+        data = data.excluding(pl.concat(undated))
     return data if splits else replace(data, times=None)
 
 
