@@ -18,7 +18,7 @@ from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.runtime.run import Run, step
 from liftmark.flows.steps.churn import review
 from liftmark.flows.steps.churn.applying import Scoring
-from liftmark.flows.steps.churn.customers import Customers, first_rows, id_candidates
+from liftmark.flows.steps.churn.customers import Customers, detect_id, first_rows, id_candidates
 from liftmark.flows.steps.churn.dates import dated_models, with_time
 from liftmark.flows.steps.churn.filtering import Filtered
 from liftmark.flows.steps.churn.labelled import label_fields, label_values, review_fields
@@ -30,7 +30,6 @@ from liftmark.transforms.evaluation.labels import Labels, settle_labels
 from liftmark.transforms.models.conditions import Condition
 from liftmark.transforms.models.saved import SavedModels
 from liftmark.transforms.parsing.fields import Field
-from liftmark.transforms.parsing.id_columns import find_id
 from liftmark.transforms.tables.models import FEATURE_DRIFT, MODELS, PREDICTIONS
 
 TABLES = (PREDICTIONS, FEATURE_DRIFT, MODELS, *review.TABLES)
@@ -181,13 +180,8 @@ def _customers(run: Run[ScoreSettings], dataset: Dataset, saved: SavedModels) ->
 def _detected_id(run: Run[ScoreSettings], dataset: Dataset, saved: SavedModels) -> dict[str, Field]:
     features = {dataset.find(feature.name, "the models") for feature in saved.features}
     columns = id_candidates(dataset, (name for name in dataset.columns if name not in features))
-    found = find_id(first_rows(dataset.batches(columns), columns))
-    message = (
-        f"'{found}' is taken as the customer's id. Name another with --id."
-        if found
-        else "No id column was found, so the list has only row numbers. Name one with --id."
-    )
-    run.findings.append(Finding("id", "info", message))
+    first = first_rows(dataset.batches(columns), columns)
+    found = detect_id(run, first, "the list has only row numbers")
     return {"id": Field(found, "id")} if found else {}
 
 

@@ -2,14 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Protocol, Self, TypeVar
 
 import numpy as np
 import polars as pl
 
+from liftmark.transforms.common.hashing import mixed, number_hashes
 from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.models.features import Feature, SavedPart
 from liftmark.transforms.tables.declaration import Table
 
@@ -63,11 +64,15 @@ class Rows:
             weights=self.weights[places],
         )
 
+    def order_by_content(self, customers: Array) -> Array:
+        """An order that the file's own does not change, so that no float sum does either."""
+        hashes = mixed(customers + self.is_positive)
+        for values in (*self.values, self.weights):
+            hashes = hashes * np.uint64(31) + number_hashes(values)
+        return np.argsort(hashes)
+
     def map(self, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
-        if self.threads == 1:
-            return [work(item) for item in items]
-        with ThreadPoolExecutor(self.threads) as pool:
-            return list(pool.map(work, items))
+        return list(Shards(workers=self.threads).map_here(work, items))
 
 
 class Model(SavedPart):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.evaluation.auc import auc_of_counts
 
 LEAK_AUC = 0.98
 SUSPICIOUS_AUC = 0.95
@@ -64,14 +65,15 @@ class Outcomes:
         here, elsewhere = here.reshape(-1, 2), (here.sum(axis=0) - here).reshape(-1, 2)
         rows = elsewhere.sum(axis=1)
         shares = (elsewhere[:, 1] + self._totals[1] / self._totals.sum()) / (rows + 1)
-        auc = _auc(shares, here)
+        auc = auc_of_counts(shares, here) or 0.0
         if min(self.sizes) < FEWEST_FOR_LEAK:
             return auc, None
         if auc >= LEAK_AUC:
             return auc, Sign(True, f"it gives the label away, with an AUC of {auc:.3f}")
 
         def is_graded(marked: Array) -> bool:
-            return not is_category and _auc(shares[~marked], here[~marked]) > GRADED_AUC
+            rest = None if is_category else auc_of_counts(shares[~marked], here[~marked])
+            return (rest or 0) > GRADED_AUC
 
         signs = list(self._signs_in_blanks(is_blank))
         signs += () if is_category else self._signs_beyond(values)
@@ -152,11 +154,3 @@ class Outcomes:
         below, upto = (np.searchsorted(cuts, numbers, side) for side in ("left", "right"))
         is_common = np.bincount(below, upto > below, len(cuts) + 1) >= FEWEST_FOR_LEAK
         return np.asarray(2 * below + ((upto > below) & is_common[below]))
-
-
-def _auc(scores: Array, totals: Array) -> float:
-    """The AUC of groups, given each one's weight in the two classes; 0 with only one class."""
-    _, places = np.unique(scores, return_inverse=True)
-    lower, higher = (np.bincount(places, weights) for weights in totals.T)
-    pairs = (higher * (lower.cumsum() - lower / 2)).sum()
-    return float(pairs / (lower.sum() * higher.sum() or 1))

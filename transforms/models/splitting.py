@@ -10,8 +10,8 @@ import polars as pl
 from liftmark.transforms.common.errors import InputError
 from liftmark.transforms.common.hashing import draws, mixed
 from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.partitions import TESTING, TRAINING, VALIDATION
 
-TRAINING, TESTING, VALIDATION = "1_Training", "2_Testing", "3_Validation"
 FEW_CONTENTS = 1000
 
 
@@ -57,6 +57,13 @@ def are_alike_by_chance(columns: Sequence[pl.Series]) -> bool:
         repeats = cells.unique_counts().to_numpy().astype(np.float64)
         twins *= (repeats * (repeats - 1)).sum() / (count * (count - 1))
     return twins >= 0.5 and pl.DataFrame(columns).n_unique() <= FEW_CONTENTS
+
+
+def copies_beyond_chance(training: pl.Series, testing: pl.Series) -> int:
+    """How many testing hashes training has too; 0 if its own rows are as often alike."""
+    copies = int(testing.is_in(training.implode()).sum())
+    alike_by_chance = 1 - training.n_unique() / max(1, len(training))
+    return copies if copies > (0.01 + 2 * alike_by_chance) * len(testing) else 0
 
 
 class Numbering:

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 import polars as pl
 
 from liftmark.flows.io.warehouse.dataset import MOST_CATEGORIES, Dataset
+from liftmark.flows.runtime.run import Run
 from liftmark.transforms.common.errors import InputError, counted, listing
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.text import canonical_spellings
@@ -16,6 +18,7 @@ from liftmark.transforms.common.time import TIME, Timeline
 from liftmark.transforms.evaluation.labels import Labels
 from liftmark.transforms.models.features import Reading
 from liftmark.transforms.parsing.fields import Field
+from liftmark.transforms.parsing.id_columns import find_id
 
 BATCH_CELLS = 1 << 22
 ROWS_TO_FIND_ID = 100_000
@@ -133,6 +136,18 @@ def id_candidates(dataset: Dataset, names: Iterable[str]) -> dict[str, Field]:
         with suppress(InputError):
             candidates[f"text_{place}"] = text_field(dataset, dataset.find(name, "--id"))
     return candidates
+
+
+def detect_id(run: Run[Any], first: Mapping[str, pl.Series], without: str) -> str | None:
+    """Find the id among the `first_rows` of the `id_candidates`. `without` is what its lack means."""
+    found = find_id(first)
+    message = (
+        f"'{found}' is taken as the customer's id. Name another with --id."
+        if found
+        else f"No id column was found, so {without}. Name one with --id."
+    )
+    run.findings.append(Finding("id", "info", message))
+    return found
 
 
 def first_rows(

@@ -11,12 +11,13 @@ from polars import col
 
 from liftmark.config.train import TrainSettings
 from liftmark.flows.runtime.run import Run, step
-from liftmark.flows.steps.churn.customers import Customers, first_rows, id_candidates
+from liftmark.flows.steps.churn.customers import Customers, detect_id, first_rows, id_candidates
 from liftmark.flows.steps.churn.review import roles_of
 from liftmark.transforms.common.errors import InputError, counted, listing
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.hashing import mixed, text_hashes
 from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.partitions import TESTING, TRAINING, VALIDATION
 from liftmark.transforms.common.text import folded
 from liftmark.transforms.common.time import spelled_time
 from liftmark.transforms.evaluation.roles import Roles
@@ -25,9 +26,9 @@ from liftmark.transforms.models import splitting
 from liftmark.transforms.models.content_hashes import content_hashes
 from liftmark.transforms.models.features import Reading
 from liftmark.transforms.parsing.fields import Field
-from liftmark.transforms.parsing.id_columns import find_id, possible_ids
+from liftmark.transforms.parsing.id_columns import possible_ids
 
-MADE_PARTITIONS = pl.Enum([splitting.TRAINING, splitting.TESTING, splitting.VALIDATION])
+MADE_PARTITIONS = pl.Enum([TRAINING, TESTING, VALIDATION])
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,12 @@ class CustomerSplit:
         times = batch["time"] if "time" in batch else batch["row_number"]
         sides = splitting.by_time(times, self.test_from, self.validate_from).cast(MADE_PARTITIONS)
         is_test_file = batch["row_number"] > self.customers.datasets[0].row_count
-        return sides.set(is_test_file, splitting.TESTING)
+        return sides.set(is_test_file, TESTING)
 
     def _by_share(self, batch: pl.DataFrame) -> pl.Series:
         shares = self.settings.held_out_share, self.settings.validation_share
         sides = splitting.by_share(batch["customer"].to_numpy(), self.settings.seed, *shares)
-        is_undecided = batch["partition"] == splitting.TRAINING
+        is_undecided = batch["partition"] == TRAINING
         return sides.cast(MADE_PARTITIONS).zip_with(is_undecided, batch["partition"])
 
     def _customer_hashes(self, batch: pl.DataFrame, numbering: splitting.Numbering) -> Array:
@@ -148,7 +149,8 @@ def _with_detected_id(
     if "time" in fields:
         columns["time"] = fields["time"]
     first = first_rows(_known_to_train(split, columns), columns)
-    found = find_id(first)
+    without = "each different row counts as a customer, even if a customer has several"
+    found = detect_id(run, first, without)
     if found and not all(one.has(found) for one in split.customers.datasets):
         raise InputError(
             f"--test lacks '{found}', which is taken as the customer's id to find customers that "
@@ -160,13 +162,6 @@ def _with_detected_id(
             "If it is one, pass --id: customers on both sides of the split flatter the models."
         )
         run.findings.append(Finding("possible_id", "warning", message))
-    message = (
-        f"'{found}' is taken as the customer's id. Name another with --id."
-        if found
-        else "No id column was found, so each different row counts as a customer. "
-        "If a customer can have several rows, name the id with --id."
-    )
-    run.findings.append(Finding("id", "info", message))
     if not found:
         return split
     customers = replace(split.customers, fields={**fields, "id": Field(found, "id")})
@@ -177,12 +172,8 @@ def _copied_rows(split: CustomerSplit) -> Iterator[Finding]:
     """With no id, only equal content shows that a testing row was trained on."""
     batches = split.batches({}, with_customer=True)
     rows = pl.concat(b.drop_nulls("is_positive").select("partition", "customer") for b in batches)
-    training, testing = (
-        rows.filter(partition=name)["customer"] for name in (splitting.TRAINING, splitting.TESTING)
-    )
-    copies = int(testing.is_in(training.implode()).sum())
-    alike_by_chance = 1 - training.n_unique() / max(1, len(training))
-    if copies > (0.01 + 2 * alike_by_chance) * len(testing):
+    sides = (rows.filter(partition=name)["customer"] for name in (TRAINING, TESTING))
+    if copies := splitting.copies_beyond_chance(*sides):
         message = (
             f"--test has {counted(copies, 'row')} that training has too, in every column. "
             "Customers that a model has seen flatter it."

@@ -14,15 +14,15 @@ from liftmark.flows.steps.churn.training_rows import TrainingSet
 from liftmark.transforms.common.errors import InputError, suggestion
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.kernels import Array
-from liftmark.transforms.evaluation.metrics import measured
-from liftmark.transforms.evaluation.rows import Scored, View, store_scores
-from liftmark.transforms.evaluation.sweep import sweep
+from liftmark.transforms.evaluation.auc import auc
+from liftmark.transforms.evaluation.rows import Scored, store_scores
 from liftmark.transforms.models.calibration import fit_calibration
 from liftmark.transforms.models.contract import Model, Rows, Tuning
 from liftmark.transforms.models.drift import Profile
 from liftmark.transforms.models.reasons import importance
 from liftmark.transforms.models.registry import MODEL_NAMES, model_class
 from liftmark.transforms.models.saved import Trained, log_odds
+from liftmark.transforms.report.wording import threshold_text
 from liftmark.transforms.tables.models import IMPORTANCE
 
 GIVEN = "given"
@@ -128,17 +128,16 @@ def select(
 ) -> Selection:
     settings, rule = run.settings, threshold_rule(run.settings)
     scores = dict(held_out.scores)
-    scored = held_out.stored(run, scores)
-    aucs = {name: _auc(run, scored, place) for place, name in enumerate(scores)}
+    outcomes = held_out.is_positive, held_out.weights
+    aucs = {name: auc(one, *outcomes) or 0.0 for name, one in scores.items()}
     selected = max(aucs, key=aucs.__getitem__)
     calibrations = {}
     if settings.calibrate:
         for name, raw in held_out.scores.items():
-            odds, outcomes = log_odds(raw), (held_out.is_positive, held_out.weights)
+            odds = log_odds(raw)
             calibrations[name] = fit_calibration(settings.calibrate, odds, *outcomes)
             scores[name] = calibrations[name].apply(odds)
-        scored = held_out.stored(run, scores)
-    thresholds = _thresholds(run, scored, held_out.name)
+    thresholds = _thresholds(run, held_out.stored(run, scores), held_out.name)
     saved = dict(thresholds.filter(rule=rule).select("model", "threshold").rows())
     models = [
         Trained(
@@ -155,18 +154,12 @@ def select(
         )
         for name, one in fitted.items()
     ]
-    threshold = "none" if saved[selected] is None else f"{saved[selected]:.3f}"
     message = (
         f"Selected {selected}, with an AUC of {aucs[selected]:.3f} on {held_out.name}. "
-        f"Its saved threshold is {threshold} ({rule})."
+        f"Its saved threshold is {threshold_text(saved[selected])} ({rule})."
     )
     run.findings.append(Finding("selected_model", "info", message))
     return Selection(models, selected, thresholds)
-
-
-def _auc(run: Run[TrainSettings], scored: Scored, model: int) -> float:
-    summary = sweep(run.shards, scored, View(model), frequencies=False).summary
-    return float(summary.select(measured(("auc",)))["auc"].item())
 
 
 def _thresholds(run: Run[TrainSettings], scored: Scored, chosen_on: str) -> pl.DataFrame:

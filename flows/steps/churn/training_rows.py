@@ -1,6 +1,6 @@
 """From columns to the rows that models learn from. Nothing here looks at a testing row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -12,7 +12,6 @@ from liftmark.flows.steps.churn.customers import feature_columns, feature_fields
 from liftmark.flows.steps.churn.partitions import CustomerSplit
 from liftmark.transforms.common.errors import MOST_LISTED, InputError
 from liftmark.transforms.common.findings import Finding
-from liftmark.transforms.common.hashing import mixed, number_hashes
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.common.text import folded
 from liftmark.transforms.models.contract import Rows
@@ -109,7 +108,7 @@ def prepare_training(
         found = features[n].placeholder_counts(columns[n])
         run.findings.extend(placeholder_findings(features[n], found, "training row"))
     rows = _encoded(run, frame, [features[n] for n in used], [columns[n] for n in used])
-    order = _order_by_content(rows, customers)
+    order = rows.order_by_content(customers)
     rows = rows.take(order)
     return TrainingSet(rows, held_out_masks(folds[order], rows.is_positive), customers)
 
@@ -121,33 +120,27 @@ def validation_rows(
     if not (run.settings.validation_share if split.is_made else split.roles.named("validation")):
         return None
     fields = feature_fields(features)
-    frame, _ = sample_customers(
-        _weighing(split.rows_for("validation", fields)),
-        _rows_that_fit(run, len(features)),
-        run.settings.seed,
-    )
+    frame, _ = _sample(split, "validation", fields, _rows_that_fit(run, len(features)))
     if frame["is_positive"].n_unique() < 2:
         message = "The validation rows lack a class, so out-of-fold scores make the choices."
         run.findings.append(Finding("validation", "warning", message))
         return None
     rows = _encoded(run, frame, features, feature_columns(features, frame))
-    return rows.take(_order_by_content(rows, frame["customer"].to_numpy()))
+    return rows.take(rows.order_by_content(frame["customer"].to_numpy()))
 
 
 def _rows_that_fit(run: Run[TrainSettings], column_count: int) -> int:
     return run.shards.memory // (BYTES_PER_ROW + BYTES_PER_CELL * column_count)
 
 
-def _weighing(batches: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
-    return (rows.filter(pl.col.weight > 0) if "weight" in rows else rows for rows in batches)
-
-
 def _sample(
     split: CustomerSplit, role: str, fields: dict[str, Field], most_rows: int
 ) -> tuple[pl.DataFrame, int]:
-    batches = _weighing(split.rows_for(role, fields))
+    batches = (
+        b.filter(pl.col.weight > 0) if "weight" in b else b for b in split.rows_for(role, fields)
+    )
     frame, total = sample_customers(batches, most_rows, split.settings.seed)
-    if not frame.height:
+    if role == "training" and not frame.height:
         raise InputError("No labelled row is left to train on.")
     return frame, total
 
@@ -161,14 +154,6 @@ def _encoded(
     weights = frame["weight"].to_numpy() if "weight" in frame else np.ones(frame.height)
     is_positive = frame["is_positive"].to_numpy()
     return Rows(features, encode_all(features, columns), is_positive, weights, run.shards.workers)
-
-
-def _order_by_content(rows: Rows, customers: Array) -> Array:
-    """An order that the file's own does not change, so that no float sum does either."""
-    hashes = mixed(customers + rows.is_positive)
-    for values in (*rows.values, rows.weights):
-        hashes = hashes * np.uint64(31) + number_hashes(values)
-    return np.argsort(hashes)
 
 
 def _report_columns(
