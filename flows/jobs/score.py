@@ -171,10 +171,10 @@ def _customers(run: Run[ScoreSettings], dataset: Dataset, saved: SavedModels) ->
     run.decisions["id"] = fields["id"].column if "id" in fields else None
     label = settings.label or if_there(saved.label)
     if not label or not (labels := _labels(settings, dataset, saved, label)):
-        return Customers([dataset], fields, None)
+        return Customers(run, [dataset], fields, None)
     fields |= label_fields(dataset, LabelSettings(label=label, partition=settings.partition))
     run.decisions |= {"label": label, "positive": labels.positive, "negative": labels.negatives}
-    return Customers([dataset], fields | review_fields(dataset, settings), labels)
+    return Customers(run, [dataset], fields | review_fields(dataset, settings), labels)
 
 
 def _detected_id(run: Run[ScoreSettings], dataset: Dataset, saved: SavedModels) -> dict[str, Field]:

@@ -43,7 +43,7 @@ def steps(run: Run[TrainSettings]) -> None:
     datasets = [run.load(settings.sources)]
     if settings.test:
         datasets.append(run.load(settings.test, "test"))
-    customers = with_time(run, _customers(settings, datasets))
+    customers = with_time(run, _customers(run, datasets))
     split = make_split(run, customers, _other_columns(settings, customers))
     saved, selection = _learn(run, split)
     run.write(model_tables.MODELS, saved.table())
@@ -95,8 +95,8 @@ def _learn(run: Run[TrainSettings], split: CustomerSplit) -> tuple[SavedModels, 
     return saved, selection
 
 
-def _customers(settings: TrainSettings, datasets: Sequence[Dataset]) -> Customers:
-    sources = datasets[0]
+def _customers(run: Run[TrainSettings], datasets: Sequence[Dataset]) -> Customers:
+    settings, sources = run.settings, datasets[0]
     fields = label_fields(sources, settings) | review_fields(sources, settings)
     if settings.asks_for_split:
         fields.pop("partition", None)
@@ -107,7 +107,7 @@ def _customers(settings: TrainSettings, datasets: Sequence[Dataset]) -> Customer
     for option in ("keep", "category", "number", "carry"):
         for name in getattr(settings, option):
             sources.find(name, f"--{option}")
-    return Customers(datasets, fields, read_labels(sources, settings, *datasets[1:]))
+    return Customers(run, datasets, fields, read_labels(sources, settings, *datasets[1:]))
 
 
 def _other_columns(settings: TrainSettings, customers: Customers) -> list[str]:

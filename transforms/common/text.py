@@ -18,6 +18,7 @@ MISSING_WORDS = (
 WHOLE_DECIMAL = r"^(-?[0-9]+)[.,]00?$"
 """A whole number that went through a float column: 17850.0."""
 WHOLE_NUMBER = rf"^-?[0-9]+$|{WHOLE_DECIMAL}"
+ANY_WHOLE_NUMBER = rf"{WHOLE_NUMBER}|^[0-9.]+[Ee]\+[0-9]+$"
 ROUNDED_ID = r"^([0-9][.,][0-9]+[Ee]\+[0-9]{2})$"
 _MIDNIGHT = r"^([0-9]{4}-[0-9]{2}-[0-9]{2})[ T]00:00(?::00(?:\.0+)?)?(?:Z| UTC|\+00:?0*)?$"
 _WHOLE_DECIMAL = re.compile(WHOLE_DECIMAL)

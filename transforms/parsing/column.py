@@ -24,6 +24,8 @@ from liftmark.transforms.parsing.readings import Choice
 from liftmark.transforms.parsing.source import Source
 
 GLANCE_ROWS = 5000
+_SHARE = r"%\)?$|^-?0*([.,][0-9]+)?$"
+"""A percentage, or a number below 1, which means the same beside one."""
 
 
 class ParsingOptions(Protocol):
@@ -121,8 +123,11 @@ class ColumnParser:
         ids = text.spelled(cells)
         if cells.dtype.is_integer():
             return Read(ids)
+        faults = []
         if len(rounded := ids.head(GLANCE_ROWS).str.extract(text.ROUNDED_ID).drop_nulls()):
             self.doubts.add(doubts.rounded_ids(self._called, rounded[0]))
+            reason = "is an id that a spreadsheet has rounded, so that several may have become one"
+            faults.append(Fault(ids.is_in(self._repeated_rounded_ids.implode()), reason))
         # Among numbers, NA is no id, but what R writes for none.
         may_be_numbers = self._fits.get(text.WHOLE_NUMBER, True)
         if may_be_numbers and text.has_missing_word(ids) and self._holds_only(text.WHOLE_NUMBER):
@@ -131,9 +136,12 @@ class ColumnParser:
         first = str(ids.first(ignore_nulls=True))
         if re.match(text.WHOLE_DECIMAL, first) and self._holds_only(text.WHOLE_DECIMAL):
             return Read(ids.str.strip_chars_end("0").str.head(-1))
-        if first[0].isdigit() and len(text.float_spellings(ids)) and self._split_id:
-            self.doubts.add(doubts.split_ids(self._called, *self._split_id))
-        return Read(ids)
+        if first[0].isdigit() and len(odd := text.float_spellings(ids)) and self._split_id:
+            # 1.0 beside 1 could be two versions, while 17850.0 went through a float column.
+            are_joined = len(self._split_id[1]) > 1 and self._holds_only(text.ANY_WHOLE_NUMBER)
+            self.doubts.add(doubts.split_ids(self._called, *self._split_id, are_joined))
+            ids = ids.replace(odd, _as_whole(odd)) if are_joined else ids
+        return Read(ids, faults)
 
     def read_number(self, cells: pl.Series, expected: str | None = None) -> Read:
         faults = []
@@ -145,8 +153,11 @@ class ColumnParser:
             cells = text.spelled(cells)
             values = self._settled(cells, DECIMAL_MARK, expected)
             faults.append(Fault(_unread(cells, values), "is not a number"))
-            if cells.str.ends_with("%").any() and not self._holds_only(r"%$|^0$"):
-                self.doubts.add(doubts.mixed_percentages(self._called))
+            if cells.str.ends_with("%").any() and not self._holds_only(_SHARE):
+                raise InputError(
+                    f"{self._called} has numbers with and without a percent sign, so 80 could be "
+                    "80 or 80%. Write them all in one way."
+                )
         return Read(values, faults)
 
     def read_time(
@@ -217,12 +228,22 @@ class ColumnParser:
     def _split_id(self) -> tuple[str, str] | None:
         """An id such as 1e+05, and the same number as another row spells it."""
         odd = pl.concat(text.float_spellings(text.spelled(cells)) for cells in self.cells())
-        whole = numbers.parse_numbers(odd).cast(pl.Int64, strict=False).cast(pl.String)
+        whole = _as_whole(odd)
         for column in self.namesakes():
             for cells in column.cells():
-                if len(both := whole.is_in(text.spelled(cells).implode()).arg_true()):
-                    return odd[both[0]], whole[both[0]]
+                if len(
+                    both := (whole.is_in(text.spelled(cells).implode()) & (whole != odd)).arg_true()
+                ):
+                    longest = both[whole.gather(both).str.len_bytes().arg_max() or 0]
+                    return odd[longest], whole[longest]
         return None
+
+    @cached_property
+    def _repeated_rounded_ids(self) -> pl.Series:
+        found = (text.spelled(cells).str.extract(text.ROUNDED_ID) for cells in self.cells())
+        rounded = pl.concat(ids.drop_nulls() for ids in found)
+        # R's 1.5e+07 is exact. A spreadsheet keeps five decimals, and writes a capital E.
+        return rounded.filter(rounded.is_duplicated() & rounded.str.contains("[0-9]{3}E")).unique()
 
     def _holds_only(self, pattern: str) -> bool:
         """Whether every cell fits the pattern or says that it is missing, and some cell fits."""
@@ -281,6 +302,11 @@ class ColumnParser:
         if not (is_plain and self._holds_only(r"^[^,]*$")):
             return set()
         if not self._holds_only(r"\."):
+            # No program writes both 1.250 and 800 if the point is its decimal mark.
+            if any(
+                text.spelled(cells).str.contains(r"\.[0-9]{2}0$").any() for cells in self.cells()
+            ):
+                return set()
             self.doubts.add(doubts.assumed_point(self._called))
         return {0}
 
@@ -311,6 +337,13 @@ class ColumnParser:
             f"{place}: '{cells[rows[0]]}' is ambiguous: it could have {convention.doubt}. "
             f"{why}, so pass {convention.options}."
         )
+
+
+def _as_whole(ids: pl.Series) -> pl.Series:
+    """Without going through a float, where the digits are all there."""
+    exact = ids.str.extract(text.WHOLE_DECIMAL)
+    counted = numbers.parse_numbers(ids).cast(pl.Int64, strict=False).cast(pl.String)
+    return exact.fill_null(counted).fill_null(ids)
 
 
 def _read_duration(cells: pl.Series, convention: str | None) -> Read:

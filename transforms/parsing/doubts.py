@@ -12,15 +12,17 @@ def read_as_blank(column: str, what: str, count: int) -> Finding:
 def rounded_ids(column: str, example: str) -> Finding:
     message = (
         f"{column} has ids such as {example}. A spreadsheet seems to have rounded them, so "
-        "different ids may have become one. Export the column as text."
+        "they will not match the ids of other files. Export the column as text."
     )
     return Finding("rounded_ids", "warning", message)
 
 
-def split_ids(column: str, written: str, whole: str) -> Finding:
+def split_ids(column: str, written: str, whole: str, are_joined: bool) -> Finding:
+    if are_joined:
+        return Finding("split_ids", "info", f"{column} has the id {written}, read as {whole}.")
     message = (
-        f"{column} has the id {written}, which is kept apart from the id {whole}. "
-        "If they are the same, export the column as whole numbers."
+        f"{column} has the id {written}, which is kept apart from the id {whole}, as its ids "
+        "seem to be codes. If they are the same, export the column as whole numbers."
     )
     return Finding("split_ids", "warning", message)
 
@@ -31,11 +33,3 @@ def assumed_point(column: str) -> Finding:
         "decimal mark. Pass --decimal , if it separates thousands, or --decimal . to confirm."
     )
     return Finding("decimal_mark", "warning", message)
-
-
-def mixed_percentages(column: str) -> Finding:
-    message = (
-        f"{column} has numbers with and without a percent sign: 80% is read as 0.8, and 80 as 80. "
-        "If all are percentages, write them in one way."
-    )
-    return Finding("mixed_percentages", "warning", message)

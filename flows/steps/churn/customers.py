@@ -1,7 +1,7 @@
 """Reading a customer table, in which a row with a blank label is a current customer."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -11,6 +11,7 @@ import polars as pl
 
 from liftmark.flows.io.warehouse.dataset import MOST_CATEGORIES, Dataset
 from liftmark.flows.runtime.run import Run
+from liftmark.flows.steps.churn.labelled import until_as_of
 from liftmark.transforms.common.errors import InputError, counted, listing
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.text import canonical_spellings
@@ -27,6 +28,7 @@ MOST_TIMES = 1 << 22
 
 @dataclass(frozen=True)
 class Customers:
+    run: Run[Any]
     datasets: Sequence[Dataset]
     """The sources, and then any separate testing rows."""
     fields: Mapping[str, Field]
@@ -47,12 +49,16 @@ class Customers:
     def row_count(self) -> int:
         return sum(dataset.row_count for dataset in self.datasets)
 
-    def batches(self, extra: Mapping[str, Field]) -> Iterator[pl.DataFrame]:
+    def batches(
+        self, extra: Mapping[str, Field], rows: int = 0, required: Collection[str] = ()
+    ) -> Iterator[pl.DataFrame]:
         """Rows with `is_positive`, which is null for a current customer."""
         fields, rows_before = {**self.fields, **extra}, 0
+        rows = rows or max(1000, BATCH_CELLS // max(16, len(fields)))
         self.unclassed.clear()
         for dataset in self.datasets:
-            for read in dataset.batches(fields, max(1000, BATCH_CELLS // max(16, len(fields)))):
+            batches = dataset.batches(fields, rows, required)
+            for read in until_as_of(self.run, dataset, fields, batches):
                 batch = self._classed(self._in_one_spelling(read), dataset)
                 if batch.height:
                     yield batch.with_columns(pl.col.row_number + rows_before)
@@ -90,8 +96,10 @@ class Customers:
                 pl.when(is_known).then(pl.col("label", "is_positive"))
             )
         for name in ("is_positive", *(name for name in self.needed if name in batch)):
-            lacks = batch["label"].is_not_null() & batch[name].is_null()
-            if lacks.any():
+            if (
+                batch[name].has_nulls()
+                and (lacks := batch["label"].is_not_null() & batch[name].is_null()).any()
+            ):
                 column = self.fields[name].column if name in self.fields else None
                 dataset.account.leave_out(batch["row_number"].filter(lacks), column)
                 if column is None:
