@@ -20,6 +20,11 @@ class EvaluateSettings(LabelSettings, ReviewSettings, JobSettings):
         description="A model's column of scores or predicted labels. "
         "Default: the models of an SPSS Modeler export, else a column named score.",
     )
+    score_type: Literal["score", "prediction", "confidence"] | None = Field(
+        None,
+        description="What the --score columns hold, where they could be read in two ways: "
+        "scores, predicted labels, or the confidence in the predicted class.",
+    )
     calibrate: Literal["platt", "isotonic"] | None = Field(
         None,
         description="Also review each score as a probability, fitted on validation or training.",

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from liftmark.config.base import Settings, Several, Value
+from liftmark.config.base import Settings, Several, Share, Value
 
 
 class LabelSettings(Settings):
@@ -59,22 +59,20 @@ class ThresholdSettings(Settings):
         None, gt=0, description="What a saved customer is worth, to find the best profit."
     )
     contact_cost: float | None = Field(None, ge=0, description="What one contact costs.")
-    success_rate: float | None = Field(
+    success_rate: Share | None = Field(
         None, gt=0, le=1, description="The share of contacted churners who are saved, such as 30%."
     )
-    budget: float | None = Field(
+    budget: Share | None = Field(
         None, gt=0, description="How many can be contacted: a number, or a share such as 10%."
     )
 
-    @field_validator("success_rate", "budget", mode="before")
+    @field_validator("budget", mode="before")
     @classmethod
-    def _read_percentage(cls, value: Any, info: Any) -> Any:
-        if not (isinstance(value, str) and value.strip().endswith("%")):
-            return value
-        share = float(value.strip().removesuffix("%")) / 100
-        if info.field_name == "budget" and share >= 1:
+    def _share_is_not_a_count(cls, value: Any) -> Any:
+        is_share = isinstance(value, str) and value.strip().endswith("%")
+        if is_share and float(value.strip().removesuffix("%")) >= 100:
             raise ValueError("A share must be under 100%")
-        return share
+        return value
 
     @model_validator(mode="after")
     def _profit_needs_value_and_cost(self) -> Self:
@@ -90,13 +88,13 @@ class GateSettings(Settings):
     min_auc: float | None = Field(
         None, ge=0, le=1, description="Fail if the testing AUC is below this."
     )
-    max_auc_drop: float | None = Field(
+    max_auc_drop: Share | None = Field(
         None,
         ge=0,
         le=1,
         description="Fail if it fell by more since the last or first good run.",
     )
-    max_auc_gap: float | None = Field(
+    max_auc_gap: Share | None = Field(
         None, ge=0, le=1, description="Fail if it is further below the training AUC."
     )
     max_psi: float | None = Field(

@@ -12,12 +12,14 @@ from liftmark.config.evaluate import EvaluateSettings
 from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.io.warehouse.warehouse import FRAME, frame_dataset
 from liftmark.flows.steps.churn.labelled import partition_field, read_labels
-from liftmark.flows.steps.churn.model_columns import ScoreColumn, score_columns
+from liftmark.flows.steps.churn.model_columns import ModelColumns, ScoreColumn
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.common.partitions import ONLY_PARTITION
+from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.evaluation.auc import auc_by_group
 from liftmark.transforms.evaluation.rows import categories, flags
 from liftmark.transforms.parsing.fields import Field
+from liftmark.transforms.parsing.ordering import name_order
 
 
 def auc_table(frame: Any, **given: Any) -> pl.DataFrame:
@@ -29,7 +31,7 @@ def auc_table(frame: Any, **given: Any) -> pl.DataFrame:
         labels = read_labels(dataset, settings)
         is_positive = labels.is_positive(dataset.categorised(label))
         classes = flags(is_positive.fill_null(False))
-        columns = score_columns(dataset, label, labels, settings.score)
+        columns = ModelColumns(dataset, settings, labels).scores()
         scores = [_as_written(dataset, column) or _read(dataset, column) for column in columns]
         partitions, groups = partitioned.result()
 
@@ -41,9 +43,11 @@ def auc_table(frame: Any, **given: Any) -> pl.DataFrame:
         schema={"model": pl.String, "partition": pl.String},
         orient="row",
     )
-    table = names.hstack(auc_by_group(scores, classes, groups, len(partitions) + 1))
+    table = names.hstack(auc_by_group(Shards(), scores, classes, groups, len(partitions) + 1))
     has_rows = pl.col.row_count.sum().over("partition") > 0
-    return table.filter(pl.col.partition.is_not_null() & has_rows)
+    in_order = pl.col.partition.cast(pl.Enum(name_order(partitions).names))
+    table = table.filter(pl.col.partition.is_not_null() & has_rows)
+    return table.sort(pl.col.model.cast(pl.Enum([column.model for column in columns])), in_order)
 
 
 def _partitions(dataset: Dataset, settings: EvaluateSettings) -> tuple[list[str], Array]:
@@ -57,7 +61,7 @@ def _partitions(dataset: Dataset, settings: EvaluateSettings) -> tuple[list[str]
 def _as_written(dataset: Dataset, column: ScoreColumn) -> list[Array]:
     """Finite floats need no reading: Float32 values rank just as their decimals do."""
     (source,) = dataset.sources
-    if not (column.is_as_written and isinstance(source.rows, pl.DataFrame)):
+    if column.explanation or not isinstance(source.rows, pl.DataFrame):
         return []
     values = source.rows.to_series(source.position(column.model))
     if values.dtype not in (pl.Float32, pl.Float64):

@@ -14,7 +14,7 @@ from liftmark.flows.steps.churn.labelled import (
     read_labels,
     review_fields,
 )
-from liftmark.flows.steps.churn.model_columns import ScoreColumn, score_columns, unused_columns
+from liftmark.flows.steps.churn.model_columns import ModelColumns, ScoreColumn
 from liftmark.transforms.common.errors import InputError, counted, suggestion
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.text import folded
@@ -42,8 +42,9 @@ def read_scores(run: Run[EvaluateSettings], dataset: Dataset) -> Scored:
     if id_column := settings.id or named_id(dataset.columns):
         fields["id"] = Field(dataset.find(id_column, "--id"), "id")
     labels = read_labels(dataset, settings)
-    columns = score_columns(dataset, fields["label"].column, labels, settings.score)
-    run.findings += unused_columns(dataset, fields["label"].column, labels, settings.score)
+    found = ModelColumns(dataset, settings, labels)
+    columns = found.scores()
+    run.findings += found.unused()
     models = [column.model for column in columns]
     run.decisions |= {name: fields[name].column for name in ("id", "partition") if name in fields}
     run.decisions |= {"positive": labels.positive, "negative": labels.negatives, "score": models}

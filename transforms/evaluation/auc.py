@@ -1,13 +1,13 @@
 """AUC alone, for rows that are in memory: the sort and the walk of a review, without its table."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import polars as pl
 
 from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.evaluation.metrics import measured
 from liftmark.transforms.evaluation.radix import sort_stretches
 from liftmark.transforms.evaluation.sorting import (
@@ -41,11 +41,16 @@ def auc_of_counts(scores: Array, totals: Array) -> float | None:
 
 
 def auc_by_group(
-    models: Sequence[Iterable[Array]], is_positive: Array, groups: Array, group_count: int
+    shards: Shards,
+    models: Sequence[Iterable[Array]],
+    is_positive: Array,
+    groups: Array,
+    group_count: int,
 ) -> pl.DataFrame:
     """A row for each model and group, in that order. Each model's scores come in pieces."""
     is_positive = np.asarray(is_positive, np.bool_)
-    is_large, workers = len(groups) >= LARGE, pl.thread_pool_size()
+    is_large = len(groups) >= LARGE
+    each = shards.map_here if is_large else map
 
     def count_model(scores: Iterable[Array]) -> Array:
         pieces, stop = [], 0
@@ -55,13 +60,11 @@ def auc_by_group(
         if is_large and (few := count_few_scores(pieces, group_count)):
             return _counted(*few)
         dealt, edges = deal_into_buckets(pieces, group_count)
-        parts = _even_parts(edges, 2 * workers if is_large else 1)
-        list((sorters.map if is_large else map)(partial(sort_stretches, dealt.keys), parts))
+        parts = _even_parts(edges, 2 * shards.workers if is_large else 1)
+        list(each(partial(sort_stretches, dealt.keys), parts))
         return _counted(dealt)
 
-    # With two pools, one model is dealt while another is sorted, and only a few are held at once.
-    with ThreadPoolExecutor(workers) as sorters, ThreadPoolExecutor(workers + 1) as dealers:
-        counted = np.concatenate(list((dealers.map if is_large else map)(count_model, models)))
+    counted = np.concatenate(list(each(count_model, models)))
     return pl.DataFrame(counted, schema=["pairs", "negatives", "positives"], orient="row").select(
         (pl.col.negatives + pl.col.positives).cast(pl.Int64).alias("row_count"),
         "positives",

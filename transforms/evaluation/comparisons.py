@@ -125,7 +125,7 @@ def _spread_in_block(
     block, places = shard
     rows, weights = View(pairs[0][0]).rows(block)
     if weights is not None:
-        weights = variance_weights(weights, frequencies)
+        weights = variance_weights(block, frequencies, weights)
     placements = {model: its.load("placement")[0] for model, its in places.items()}
     return np.array(
         [

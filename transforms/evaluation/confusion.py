@@ -99,7 +99,8 @@ def with_outcomes(points: pl.DataFrame, summary: pl.DataFrame) -> pl.DataFrame:
             accuracy=(tp + tn) / (col.positives + col.negatives),
             f1=2 * tp / (2 * tp + fp + fn),
             mcc=(tp * tn - fp * fn)
-            / ((tp + fp) * col.positives * col.negatives * (tn + fn)).sqrt(),
+            / (col.positives * col.negatives).sqrt()
+            / ((tp + fp) * (tn + fn)).sqrt(),
         )
     )
 

@@ -54,6 +54,14 @@ class Labels:
         meanings = [_meaning(value) for value in self.values]
         return meanings != ["1", "0"] and all(one.lstrip("-").isdigit() for one in meanings)
 
+    @property
+    def positive_is_lower(self) -> bool:
+        """Whether the positive value is the 0 or the no, so that as a score it would rank last."""
+        positive, *negatives = map(_meaning, self.values)
+        if all(one.lstrip("-").isdigit() for one in (positive, *negatives)):
+            return all(int(positive) < int(one) for one in negatives)
+        return any((one, positive) in CONVENTIONAL_PAIRS for one in negatives)
+
     def class_of(self, value: str) -> bool | None:
         if _meaning(value) == _meaning(self.positive):
             return True
@@ -67,6 +75,10 @@ def _meaning(value: str) -> str:
         if (number := float(word.replace(",", "."))) == int(number):
             return str(int(number))
     return _TRUTH_VALUES.get(word, word)
+
+
+def distinct_labels(values: Sequence[str]) -> list[str]:
+    return sorted({_meaning(value): value for value in values}.values())
 
 
 def are_conventional(values: Collection[str]) -> bool:

@@ -154,7 +154,9 @@ METRICS = {
         col.squared_error / TOTAL_WEIGHT,
         needs=(SOME_ROWS, PROBABILITIES),
         sums={"squared_error": col.positive * (1 - col.score) ** 2 + col.negative * col.score**2},
-        peaks={"distance_outside": pl.max_horizontal(col.score - 1, -col.score)},
+        peaks={
+            "distance_outside": pl.max_horizontal(col.score - 1, -col.score) * col.weight.sign()
+        },
         by_rank=False,
     ),
     "log_loss": Metric(

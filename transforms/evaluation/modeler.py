@@ -1,7 +1,7 @@
 """Scores from the columns that SPSS Modeler adds to an export."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -10,7 +10,8 @@ import polars as pl
 from liftmark.transforms.common.text import folded
 
 KINDS = ("R", "C", "L", "N", "XF")
-"""The prefixes of predictions: trees, C5.0, logistic, neural net and ensemble."""
+"""The prefixes of predictions: trees, C5.0, logistic, neural net and ensemble. Others, such as
+those of SVM and Bayes net, count where the export has the probability of their prediction."""
 CONFIDENCE_MAY_BE_A_MARGIN = ("N", "XF")
 # 1 - 0.7 is not 0.3 in floating point, and would break a true tie.
 DECIMALS = 12
@@ -24,27 +25,27 @@ class ModelerModel:
     basis: Basis
     """The best kind of column that the export has for this model."""
     column: str
-    confidences: tuple[str, ...]
-    may_be_a_margin: bool
+    confidences: tuple[str, ...] = ()
+    may_be_a_margin: bool = False
 
 
-def modeler_models(
-    columns: Sequence[str], label: str, positive: Sequence[str]
-) -> list[ModelerModel]:
-    """The models that predict `label`. `positive` holds the spellings of its positive value."""
+def modeler_models(columns: Sequence[str], label: str, positive: str) -> list[ModelerModel]:
+    """The models that predict `label`."""
     by_folded = {folded(column): column for column in columns}
-    prediction = re.compile(rf"\$({'|'.join(KINDS)})(\d*)-(.+)", re.IGNORECASE)
+    prediction = re.compile(r"\$([a-z]+)(\d*)-(.+)", re.IGNORECASE)
     models = []
     for column in columns:
         match = prediction.fullmatch(column.strip())
         if not match or folded(match[3]) != folded(label):
             continue
         kind, number = match[1].upper(), match[2]
+        if kind not in KINDS and folded(f"${kind}P{number}-{label}") not in by_folded:
+            continue
         named = (folded(f"${kind}{letter}{number}-{label}") for letter in "PC")
         confidences = tuple(by_folded[name] for name in named if name in by_folded)
         candidates: list[tuple[Basis, str]] = [
             ("propensity", f"${kind}RP{number}-{label}"),
-            *(("probability", f"${kind}P{number}-{value}") for value in positive),
+            ("probability", f"${kind}P{number}-{positive}"),
             *(("confidence", name) for name in confidences),
             ("prediction", column),
         ]
@@ -57,7 +58,8 @@ def modeler_models(
 
 def of_other_kinds(columns: Sequence[str], label: str) -> list[str]:
     """The columns that Modeler added for `label`, with a prefix that is not known here."""
-    known = rf"({'|'.join(KINDS)})(C|P|I|RP|AP)?\d*".casefold()
+    found = (re.findall("[A-Za-z]+", m.prediction)[0] for m in modeler_models(columns, label, ""))
+    known = rf"({'|'.join([*KINDS, *found])})(C|P|I|RP|AP)?\d*".casefold()
     parts = ((column, *folded(column)[1:].partition("-")[::2]) for column in columns)
     return [
         column
@@ -66,6 +68,11 @@ def of_other_kinds(columns: Sequence[str], label: str) -> list[str]:
         and target == folded(label)
         and not re.fullmatch(known, prefix)
     ]
+
+
+def is_named_as_confidence(column: str, label: str) -> bool:
+    name = rf"\$({'|'.join(KINDS)}|S|B)[CP]\d*-{re.escape(folded(label))}|prediction_score"
+    return bool(re.fullmatch(name, folded(column), re.IGNORECASE))
 
 
 def complement(values: pl.Series) -> pl.Series:
@@ -86,13 +93,3 @@ def _by_prediction(predicts_positive: pl.Series, yes: pl.Series, no: pl.Series) 
     return pl.select(
         pl.when(predicts_positive).then(yes).when(~predicts_positive).then(no)
     ).to_series()
-
-
-def points_the_other_way(batches: Iterable[pl.DataFrame]) -> bool:
-    """Whether a propensity `value` is that of the negative class, by what is `predicted`."""
-    sums = pl.concat(
-        batch.group_by("predicted").agg(pl.col.value.sum(), pl.len().cast(pl.Int64))
-        for batch in batches
-    )
-    mean = dict(sums.group_by("predicted").agg(pl.col.value.sum() / pl.col.len.sum()).rows())
-    return bool(mean.get(True, 0.5) < mean.get(False, 0.5))

@@ -29,6 +29,8 @@ class Campaign:
     contact_cost: float | None = None
     success_rate: float | None = None
     budget: float | None = None
+    weight_unit: float = 1.0
+    """That of the counts which the rules look at."""
 
     @property
     def profit(self) -> pl.Expr:
@@ -47,7 +49,8 @@ class Campaign:
         if self.customer_value is not None:
             rules["profit"] = self.profit.round_sig_figs(13)
         if self.budget is not None:
-            fits = col.reached <= most_contacts(self.budget, col.positives + col.negatives)
+            total = (col.positives + col.negatives) * self.weight_unit
+            fits = col.reached * self.weight_unit <= most_contacts(self.budget, total)
             rules["budget"] = col.reached * fits
             if "profit" in rules:
                 rules["profit_in_budget"] = rules["profit"] * fits

@@ -1,8 +1,10 @@
 """Scored rows, cut into blocks in the store."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import blake2b
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -22,6 +24,8 @@ SAMPLE_PER_BLOCK = 256
 # What a running shard holds for each row of its block, at the peak.
 BYTES_PER_ROW = 220
 BYTES_PER_SCORE = 24
+WEIGHTED = ("positives", "negatives", "tp", "fp", "tn", "fn")
+MOST_WEIGHT_DIGITS = 250
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Block:
     outcome: Handle
     """is_positive, partition, and any weight and segments."""
     scores: tuple[Handle, ...]
+    weight_unit: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -40,19 +45,23 @@ class View:
     model: int
     segment: str | None = None
     also_scored_by: tuple[int, ...] = ()
+    pooled: bool = False
+    """Take all partitions as the first."""
 
     def rows(self, block: Block) -> tuple[ScoredRows, Array | None]:
-        """A block's rows and their weights."""
+        """A block's rows, and their weights in its unit."""
         outcome = block.outcome.load()
         scores = block.scores[self.model].load().to_series()
         for other in self.also_scored_by:
             scores = scores.set(block.scores[other].load().to_series().is_null(), None)
-        weights = outcome["weight"].to_numpy() if "weight" in outcome else None
+        weights = outcome["weight"].to_numpy() / block.weight_unit if "weight" in outcome else None
         return self.grouped(outcome, scores), weights
 
     def grouped(self, outcome: pl.DataFrame, scores: pl.Series) -> ScoredRows:
         groups = outcome["partition"].to_physical().to_numpy().astype(np.uint32)
         group_count = len(categories(outcome.schema["partition"]))
+        if self.pooled:
+            groups[:] = 0
         if self.segment:
             segment_count = len(categories(outcome.schema[self.segment])) + 1
             groups *= segment_count
@@ -77,6 +86,17 @@ class Scored:
     @property
     def partitions(self) -> list[str]:
         return categories(self.sample.schema["partition"])
+
+    @property
+    def weight_unit(self) -> float:
+        """What weights are counted in, so that their products neither overflow nor vanish."""
+        return self.blocks[0].weight_unit
+
+    def weighed(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Give a table's weighted counts back the scale of the user's weights."""
+        return rows.with_columns(
+            pl.selectors.by_name(WEIGHTED, require_all=False) * self.weight_unit
+        )
 
     def groups(self, segment: str | None = None) -> pl.DataFrame:
         """What each group code of a view stands for."""
@@ -112,6 +132,18 @@ def block_rows(shards: Shards, model_count: int) -> int:
     return min(MOST_BLOCK_ROWS, 1 << (fitting.bit_length() - 1))
 
 
+def _weight_unit(lightest: float, heaviest: float, row_count: int) -> float:
+    """A power of two midway between them, by which weights divide exactly."""
+    if math.log10(heaviest) - math.log10(lightest) > MOST_WEIGHT_DIGITS:
+        raise InputError(
+            f"The weights run from {lightest:g} to {heaviest:g}, more than the limit of "
+            f"1e{MOST_WEIGHT_DIGITS} times apart. Give the lightest rows a weight of 0."
+        )
+    if math.isinf(heaviest * row_count):
+        raise InputError(f"Weights as large as {heaviest:g} cannot be added up. Scale them down.")
+    return 2.0 ** int((math.log2(lightest) + math.log2(heaviest)) / 2)
+
+
 def _in_order(batches: Iterable[pl.DataFrame], date_order: str | None) -> Iterator[pl.DataFrame]:
     """Number partitions and segments by the order of their names, which every table then has."""
     recoded = None
@@ -143,6 +175,7 @@ def store_scores(
     blanks = np.zeros(len(models), np.int64)
     random = np.random.default_rng(0)
     blocks, samples, has_ids, row_count = [], [], False, 0
+    extremes: list[Any] = []
     for batch in _in_order(batches, date_order):
         for rows in batch.iter_slices(block_rows(shards, len(models))):
             identity = rows.select(
@@ -155,6 +188,8 @@ def store_scores(
             drawn = random.integers(rows.height, size=SAMPLE_PER_BLOCK)
             samples.append(rows.drop(identity.columns)[drawn])
             has_ids, row_count = "id" in identity, row_count + rows.height
+            if "weight" in rows and len(weights := rows["weight"].filter(rows["weight"] > 0)):
+                extremes += weights.min(), weights.max()
             for model, name in enumerate(score_names):
                 if rows[name].has_nulls():
                     blank = rows["row_number"].filter(rows[name].is_null())
@@ -165,9 +200,10 @@ def store_scores(
     for name, blank_count in zip(models, blanks, strict=True):
         if blank_count == row_count:
             raise InputError(f"'{name}' has no score in any row that has a label.")
+    unit = _weight_unit(min(extremes, default=1), max(extremes, default=1), row_count)
     return Scored(
         tuple(models),
-        tuple(blocks),
+        tuple(replace(block, weight_unit=unit) for block in blocks),
         pl.concat(samples, rechunk=True),
         tuple(blanks.tolist()),
         tuple(mark.digest() for mark in marks),

@@ -136,11 +136,12 @@ def _measure_range(
         partials.append(_partial(counts))
         if with_places:
             places.add(counts)
-        for name, extract in extracts.items():
-            extracted[name] += (
-                extract(rows).with_columns(group=pl.lit(group, pl.UInt32))
-                for group, rows in counts.by_group()
-            )
+        for group, rows in counts.by_group() if extracts else ():
+            # A score that only rows of no weight have is no threshold, and bounds no bin.
+            weighty = rows.filter(pl.col.weight > 0) if rows["weight"].min() == 0 else rows
+            for name, extract in extracts.items():
+                taken = extract(weighty) if weighty.height else extract(rows).clear()
+                extracted[name].append(taken.with_columns(group=pl.lit(group, pl.UInt32)))
     return _Measured(
         partials,
         {name: store.put(pl.concat(frames, rechunk=True)) for name, frames in extracted.items()},

@@ -4,7 +4,9 @@ An entry stands for all of the block's rows with one group, score and label. So 
 of all rows share takes two entries a block, and no range can grow too large.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -67,7 +69,7 @@ def tally_block(
 ) -> Tally:
     rows, weights = view.rows(block)
     ordered = sort_rows(rows, with_order=with_places or weights is not None)
-    entries = _entries(ordered, weights, frequencies)
+    entries = _entries(ordered, weights, partial(variance_weights, block, frequencies))
     groups, is_positive = entries["group"], entries["is_positive"]
     edges = _positions(groups, entries["score"], cuts.groups, cuts.scores)
     sums = [
@@ -88,12 +90,14 @@ def tally_block(
     )
 
 
-def variance_weights(weights: Array, frequencies: bool) -> Array:
+def variance_weights(block: Block, frequencies: bool, weights: Array) -> Array:
     """A frequency stands for that many independent rows, and a sampling weight for one."""
-    return weights if frequencies else weights**2
+    return weights / block.weight_unit if frequencies else weights**2
 
 
-def _entries(ordered: Sorted, weights: Array | None, frequencies: bool) -> dict[str, Array]:
+def _entries(
+    ordered: Sorted, weights: Array | None, squared: Callable[[Array], Array]
+) -> dict[str, Array]:
     room = len(ordered.keys) + 1
     groups, starts = np.empty(room, np.uint32), np.empty(room, np.uint32)
     scores, is_positive = np.empty(room), np.empty(room, np.uint8)
@@ -105,7 +109,7 @@ def _entries(ordered: Sorted, weights: Array | None, frequencies: bool) -> dict[
     if weights is not None:
         weights = weights[ordered.order]
         entries["weight"] = np.add.reduceat(weights, starts[:count])
-        entries["square"] = np.add.reduceat(variance_weights(weights, frequencies), starts[:count])
+        entries["square"] = np.add.reduceat(squared(weights), starts[:count])
     return entries
 
 

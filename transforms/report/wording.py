@@ -40,7 +40,8 @@ def amount(value: float | None) -> str:
     """A count or a sum of money. Weights can make either a fraction."""
     if value is None:
         return NO_VALUE
-    return f"{value:z,.0f}" if abs(value) >= 100 or value == int(value) else f"{value:.3g}"
+    is_whole = abs(value) >= 100 or value == int(value)
+    return f"{value:z,.0f}" if is_whole and abs(value) < 1e15 else f"{value:.3g}"
 
 
 def significant(value: float | None) -> str:

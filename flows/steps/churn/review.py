@@ -1,7 +1,7 @@
 """The steps of a model review, shared by every job that has labelled scores."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -46,11 +46,12 @@ class SweptModel:
     index: int
     name: str
     swept: Sweep
+    scored: Scored
 
     def named(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Spell out the model and each row's partition."""
+        """Spell out the model, each row's partition and its weighted counts."""
         partition = self.swept.summary["partition"].gather(rows["group"])
-        return rows.with_columns(partition, model=pl.lit(self.name))
+        return self.scored.weighed(rows).with_columns(partition, model=pl.lit(self.name))
 
 
 def review(
@@ -88,7 +89,7 @@ def review(
 
 def choose_thresholds(run: Run[Any], scored: Scored, chosen_on: str) -> pl.DataFrame:
     """Each model's threshold by each rule, on rows that are all in one partition."""
-    extracts = {"best": _best_by(run.settings)}
+    extracts = {"best": _best_by(run.settings, scored)}
     models = [_sweep(run, scored, index, extracts) for index in range(len(scored.models))]
     return pl.concat(
         _best_thresholds(model).with_columns(model=pl.lit(model.name), chosen_on=pl.lit(chosen_on))
@@ -116,7 +117,7 @@ def sweep_models(run: Run[Any], scored: Scored) -> list[SweptModel]:
     if run.wants(tables.GAINS):
         extracts["gains"] = gain_cuts
     if run.wants(tables.OPERATING_POINTS):
-        extracts["best"] = _best_by(run.settings)
+        extracts["best"] = _best_by(run.settings, scored)
     with_places = run.wants(tables.RANKINGS) or _compares(run, scored)
     return [
         _sweep(run, scored, index, extracts, with_places=with_places)
@@ -128,10 +129,9 @@ def sweep_models(run: Run[Any], scored: Scored) -> list[SweptModel]:
 def write_evaluation(run: Run[Any], models: Sequence[SweptModel], roles: Roles) -> pl.DataFrame:
     counts_rows = not run.settings.frequency_weights
     evaluation = (
-        pl.concat(model.swept.summary.with_columns(model=pl.lit(model.name)) for model in models)
+        pl.concat(model.named(model.swept.summary.with_columns(measured())) for model in models)
         .filter(col.partition.is_in(list(roles.of)))
         .with_columns(
-            *measured(),
             role=col.partition.replace_strict(roles.of, return_dtype=pl.String),
             positive_cases=col.positive_rows if counts_rows else col.positives,
             negative_cases=col.row_count - col.positive_rows if counts_rows else col.negatives,
@@ -229,8 +229,9 @@ def write_segments(run: Run[Any], scored: Scored) -> None:
         summary = sweep(
             run.shards, scored, view, frequencies=run.settings.frequency_weights
         ).summary
-        return summary.filter(col.row_count > 0).with_columns(
-            *measured(),
+        return scored.weighed(
+            summary.filter(col.row_count > 0).with_columns(measured())
+        ).with_columns(
             model=pl.lit(scored.models[model]),
             segment_by=pl.lit(run.settings.segment[segment]),
         )
@@ -282,7 +283,7 @@ def _sweep(
         with_places=with_places,
         extracts=extracts,
     )
-    return SweptModel(index, scored.models[index], swept)
+    return SweptModel(index, scored.models[index], swept, scored)
 
 
 def campaign_of(settings: ReviewSettings) -> operating_points.Campaign:
@@ -291,8 +292,9 @@ def campaign_of(settings: ReviewSettings) -> operating_points.Campaign:
     )
 
 
-def _best_by(settings: ReviewSettings) -> Extract:
-    return partial(operating_points.best_in_range, rules=campaign_of(settings).rules)
+def _best_by(settings: ReviewSettings, scored: Scored) -> Extract:
+    campaign = replace(campaign_of(settings), weight_unit=scored.weight_unit)
+    return partial(operating_points.best_in_range, rules=campaign.rules)
 
 
 def _best_thresholds(model: SweptModel) -> pl.DataFrame:

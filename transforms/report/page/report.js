@@ -14,7 +14,11 @@ function make(tag, attributes = {}, ...children) {
 }
 
 const number = (value, options) => (value === null ? "n/a" : value.toLocaleString("en", options));
-const amount = (value) => number(value, { maximumFractionDigits: Math.abs(value) < 100 ? 2 : 0 });
+const isExtreme = (size) => size >= 1e15 || (size > 0 && size < 0.01);
+const amount = (value) =>
+  isExtreme(Math.abs(value))
+    ? value.toPrecision(3)
+    : number(value, { maximumFractionDigits: Math.abs(value) < 100 ? 2 : 0 });
 const percent = (value) => number(value, { style: "percent", minimumFractionDigits: 1 });
 
 // One choice of partition holds for the whole page.
