@@ -4,7 +4,7 @@ from sklearn.calibration import _SigmoidCalibration
 from sklearn.isotonic import IsotonicRegression
 
 from liftmark import InputError
-from liftmark.transforms.models.calibration import fit_calibration
+from liftmark.transforms.evaluation.calibration import fit_calibration
 
 RANDOM = np.random.default_rng(0)
 POINTS = RANDOM.integers(300, 850, 2000).astype(float)

@@ -9,11 +9,11 @@ import numpy as np
 import polars as pl
 
 from liftmark.transforms.common.shards import FrameStore, Handle, InMemory, Shards
+from liftmark.transforms.evaluation.calibration import Calibration, fit_calibration
 from liftmark.transforms.evaluation.confusion import confusion_points, curve_points
 from liftmark.transforms.evaluation.places import Places
 from liftmark.transforms.evaluation.rows import Scored, View
 from liftmark.transforms.evaluation.sweep import sweep
-from liftmark.transforms.models.calibration import Calibration, fit_calibration
 
 Method = Literal["platt", "isotonic"]
 # More than the curve's own rounding, which can put neighbours a step or two out of order.

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from liftmark.transforms.common.kernels import Array
-from liftmark.transforms.models.calibration import sigmoid
+from liftmark.transforms.evaluation.calibration import sigmoid
 from liftmark.transforms.models.contract import Model, Options, Rows, Tuning
 from liftmark.transforms.models.features import Feature
 from liftmark.transforms.models.forest import Forest, Node, is_tree

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from liftmark.transforms.common.kernels import Array
-from liftmark.transforms.models.calibration import sigmoid
+from liftmark.transforms.evaluation.calibration import sigmoid
 from liftmark.transforms.models.contract import Model, Options, Rows, Tuning
 from liftmark.transforms.models.features import Feature, SavedPart
 from liftmark.transforms.tables.declaration import Table

@@ -8,7 +8,7 @@ import polars as pl
 from pydantic import Field, SerializeAsAny, model_validator
 
 from liftmark.transforms.common.kernels import Array
-from liftmark.transforms.models.calibration import Calibration
+from liftmark.transforms.evaluation.calibration import Calibration
 from liftmark.transforms.models.contract import Model, Tuning
 from liftmark.transforms.models.drift import Profile
 from liftmark.transforms.models.features import Feature, SavedPart

@@ -50,8 +50,8 @@ def parse_durations(text: pl.Series, convention: str | None = None) -> pl.Series
     terms.append(pl.when(pl.col.sign == "-").then(-clock).otherwise(clock))
     # A minus at the start holds for all parts, unless the clock has a sign, as pandas gives it.
     is_negative = plain.str.starts_with("-") & parts["sign"].is_null()
-    total = pl.when(is_negative).then(-pl.sum_horizontal(term.abs() for term in terms))
-    total = total.otherwise(pl.sum_horizontal(terms))
+    negated = -pl.sum_horizontal(term.abs() for term in terms)
+    total = pl.when(is_negative).then(negated).otherwise(pl.sum_horizontal(terms))
     seconds = parts.select(pl.when(pl.coalesce(terms).is_not_null()).then(total)).to_series()
     return text.replace_strict(distinct, seconds, default=None, return_dtype=pl.Float64)
 

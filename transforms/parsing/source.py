@@ -1,6 +1,7 @@
 """One file, database table or frame, in the form that every format is brought to."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -12,6 +13,10 @@ from liftmark.transforms.parsing.layout import looks_like_data
 
 BATCH_ROWS = 1 << 20
 BATCH_CELLS = 1 << 24
+SHORT_TEXT = 40
+LONG_TEXT_BYTES = 16 << 20
+"""What a batch may hold beyond the first SHORT_TEXT bytes of each cell."""
+SAMPLES, SAMPLE_ROWS = 8, 128
 LONGEST_VALUE = 200
 PARQUET_FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
@@ -53,7 +58,14 @@ class Source:
     constants: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self.dtypes = self.rows.collect_schema().dtypes()
+        self.schema = self.rows.collect_schema()
+        self.dtypes = self.schema.dtypes()
+        self.widths: dict[int, float] = {}
+        """By position, the bytes of text in a cell, as far as they were measured."""
+
+    @property
+    def files(self) -> Sequence["Source"]:
+        return [self]
 
     def with_constants(self, constants: Mapping[str, str]) -> Self:
         """The same rows with more columns of one value each, unless they have these already."""
@@ -67,8 +79,10 @@ class Source:
     def positions(self, column: str) -> list[int]:
         """The columns with exactly this name, else those with it in another case or spacing."""
         exact = [place for place, name in enumerate(self.columns) if name == column]
+        if exact:
+            return exact
         wanted = folded(column)
-        return exact or [place for place, name in enumerate(self.columns) if folded(name) == wanted]
+        return [place for place, name in enumerate(self.columns) if folded(name) == wanted]
 
     def position(self, column: str, option: str = "") -> int:
         found = self.positions(column)
@@ -88,19 +102,42 @@ class Source:
 
     def batches(self, positions: Sequence[int], rows: int = BATCH_ROWS) -> Iterator[pl.DataFrame]:
         """These columns, each named after its position, in order and in bounded memory."""
-        wanted = [pl.nth(place).alias(str(place)) for place in sorted(set(positions) or {0})]
-        rows = max(1, min(rows, BATCH_CELLS // len(wanted)))
-        if isinstance(self.rows, pl.DataFrame):
-            chosen = self.rows.select(wanted)
-            yield from (chosen.slice(start, rows) for start in range(0, len(chosen) or 1, rows))
-            return
-        try:
-            if self.row_count <= rows:
-                yield self.rows.select(wanted).collect()
-            else:
-                yield from self.rows.select(wanted).collect_batches(chunk_size=rows)
-        except PARQUET_FAULTS as error:
-            raise damaged(self.name, "parquet", error) from None
+        places = sorted(set(positions))
+        chosen = self.rows.select(pl.nth(place).alias(str(place)) for place in places)
+        rows = max(1, min(rows, BATCH_CELLS // max(1, len(places))))
+        long_text = sum(max(0, width - SHORT_TEXT) for width in self.text_widths(places))
+        is_long = rows * long_text > LONG_TEXT_BYTES
+        rows = int(LONG_TEXT_BYTES // long_text) + 1 if is_long else rows
+        with self._explained():
+            # A stream is quicker, but reads far ahead.
+            if (
+                isinstance(chosen, pl.LazyFrame)
+                and places
+                and rows < self.row_count
+                and not is_long
+            ):
+                yield from chosen.collect_batches(chunk_size=rows)
+                return
+            for start in range(0, self.row_count or 1, rows):
+                height = min(rows, self.row_count - start)
+                batch = chosen.slice(start, height) if places else pl.DataFrame(height=height)
+                yield batch.collect() if isinstance(batch, pl.LazyFrame) else batch
+
+    def text_widths(self, positions: Sequence[int]) -> list[float]:
+        """The bytes in a cell of each column: the highest mean among samples from all over it."""
+        unknown = [
+            place
+            for place in positions
+            if place not in self.widths and self.dtypes[place] in (pl.String, pl.Categorical)
+        ]
+        if unknown and self.row_count > SAMPLES * SAMPLE_ROWS:
+            lengths = pl.nth(unknown).cast(pl.String).str.len_bytes().fill_null(0).mean()
+            step = (self.row_count - SAMPLE_ROWS) // (SAMPLES - 1)
+            samples = (self.rows.lazy().slice(n * step, SAMPLE_ROWS) for n in range(SAMPLES))
+            with self._explained():
+                means = pl.concat(sample.select(lengths).collect() for sample in samples)
+            self.widths |= zip(unknown, means.max().row(0), strict=True)
+        return [self.widths.get(place, 0) for place in positions]
 
     def values(self, position: int) -> Iterator[pl.Series]:
         rows = BATCH_CELLS if isinstance(self.rows, pl.DataFrame) else BATCH_ROWS
@@ -114,16 +151,23 @@ class Source:
         unit = "line" if self.find_lines else "row"
         return f"{self.name}, {unit} {line}" + (f", column '{column}'" if column else "")
 
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except PARQUET_FAULTS as error:
+            raise damaged(self.name, "parquet", error) from None
+
 
 def damaged(name: str, kind: str, error: BaseException) -> InputError:
     cause = str(error).strip().partition("\n")[0][:300].rstrip(".")
     return InputError(f"{name} cannot be read as {kind}: {cause}.")
 
 
-def refusal(place: str, reject: Reject, max_bad_rows: int) -> InputError:
-    """The message for the bad row that is one too many."""
+def refusal(place: str, reject: Reject, max_bad_rows: int, advice: str = "") -> InputError:
+    """The message for the bad row that is one too many. `advice` replaces the usual."""
     subject = f"'{reject.value}'" if reject.column else "the row"
-    way_out = (
+    way_out = advice or (
         f"That is more than the {counted(max_bad_rows, 'bad row')} that --max-bad-rows allows."
         if max_bad_rows
         else "Fix it, or pass --max-bad-rows N to set such rows aside in the rejects table."

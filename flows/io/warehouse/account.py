@@ -1,5 +1,6 @@
 """The account of a dataset's rows: each is used, left out or rejected, however often it is read."""
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
@@ -26,9 +27,6 @@ class RowSet:
             packed = np.packbits(flags)
             self._bits[start : start + len(packed)] |= packed
 
-    def holds(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
-        return (self._bits[rows // 8] & (0x80 >> rows % 8)) > 0
-
     def count(self, first: int, last: int) -> int:
         """How many of the rows from first to last are in the set."""
         bits = self._bits[first // 8 : last // 8 + 1]
@@ -36,18 +34,22 @@ class RowSet:
         after = np.unpackbits(bits[-1:])[last % 8 + 1 :].sum()
         return int(np.bitwise_count(bits).sum()) - int(before) - int(after)
 
-    def __contains__(self, row: int) -> bool:
-        return bool(self._bits[row // 8] & (0x80 >> row % 8))
+    def add_all_but(self, others: "RowSet") -> None:
+        self._bits |= ~others._bits
+
+    def holds(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
+        return np.asarray(self._bits[rows >> 3] & (0x80 >> (rows & 7)), np.bool_)
 
 
 class Account:
     def __init__(self, sources: Sequence[Source], role: str, max_bad_rows: int) -> None:
         self.role = role
         self._max_bad_rows = max_bad_rows
-        starts = accumulate((source.row_count for source in sources), initial=1)
-        self.first_rows = dict(zip(sources, starts, strict=False))
+        self._sources = sources
+        self._first_rows = list(accumulate((one.row_count for one in sources[:-1]), initial=1))
         self._row_count = sum(source.row_count for source in sources)
-        self._left_out = RowSet(self._row_count)
+        self.unused = RowSet(self._row_count)
+        """The rows that were left out or rejected."""
         self._blank: dict[str, RowSet] = {}
         self._unreadable: dict[Source, dict[int, Reject]] = {source: {} for source in sources}
         """By position in the source. Lines are slow to find, so they are put in at the end."""
@@ -59,22 +61,26 @@ class Account:
 
     def leave_out(self, rows: pl.Series, blank_in: str | None = None) -> None:
         numbers = rows.cast(pl.Int64).to_numpy()
-        self._left_out.add(numbers)
+        self.unused.add(numbers)
         if blank_in is not None and len(numbers):
             self._blank.setdefault(blank_in, RowSet(self._row_count)).add(numbers)
 
-    def reject(self, source: Source, row: int, column: str, value: str, reason: str) -> None:
+    def reject(self, row_number: int, reject: Reject, advice: str) -> None:
+        source, row = self._find(row_number)
         if row not in self._unreadable[source]:
-            reject = Reject.of(0, column, value, reason)
             if self._is_one_too_many():
-                raise self._refusal(source, reject._replace(line=source.lines([row])[0]))
+                raise self._refusal(source, reject._replace(line=source.lines([row])[0]), advice)
             self._unreadable[source][row] = reject
 
+    def place(self, row_number: int, column: str) -> str:
+        """The file and line of a cell, for a message."""
+        source, row = self._find(row_number)
+        return source.place(source.lines([row])[0], column)
+
     def sources(self) -> Iterator[dict[str, object]]:
-        for source, first in self.first_rows.items():
+        for source, first in zip(self._sources, self._first_rows, strict=True):
             unreadable = self._unreadable[source]
-            left_out = self._left_out.count(first, first + source.row_count - 1)
-            left_out -= sum(first + row in self._left_out for row in unreadable)
+            left_out = self.unused.count(first, first + source.row_count - 1) - len(unreadable)
             yield {
                 "role": self.role,
                 "source": source.name,
@@ -108,9 +114,13 @@ class Account:
             message = f"Could not read {count}{where}: see the rejects table."
             yield Finding("rejected_rows", "warning", message)
 
+    def _find(self, row_number: int) -> tuple[Source, int]:
+        index = bisect_right(self._first_rows, row_number) - 1
+        return self._sources[index], row_number - self._first_rows[index]
+
     def _is_one_too_many(self) -> bool:
         self._bad_rows += 1
         return self._bad_rows > self._max_bad_rows
 
-    def _refusal(self, source: Source, reject: Reject) -> InputError:
-        return refusal(source.place(reject.line, reject.column), reject, self._max_bad_rows)
+    def _refusal(self, source: Source, reject: Reject, advice: str = "") -> InputError:
+        return refusal(source.place(reject.line, reject.column), reject, self._max_bad_rows, advice)

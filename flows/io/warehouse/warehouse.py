@@ -16,13 +16,15 @@ from liftmark.flows.io.read.databases import copy_selection
 from liftmark.flows.io.read.frames import frame_source, in_memory
 from liftmark.flows.io.read.locations import File, local_files, remote_files
 from liftmark.flows.io.read.parquet_files import mounted
+from liftmark.flows.io.spill.local import SpillingStore
 from liftmark.flows.io.warehouse.catalog import Catalog, fingerprint
 from liftmark.flows.io.warehouse.database import Database
 from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.io.warehouse.file_reader import FileReader, format_of
+from liftmark.flows.io.warehouse.stacking import stacked
 from liftmark.transforms.common.errors import InputError, counted, listing
 from liftmark.transforms.common.findings import Finding
-from liftmark.transforms.common.shards import Shards
+from liftmark.transforms.common.shards import FrameStore, Shards
 from liftmark.transforms.parsing.layout import check_width
 from liftmark.transforms.parsing.source import Source
 from liftmark.transforms.tables.sources import REJECTS, SOURCES
@@ -40,6 +42,7 @@ class Warehouse:
     settings: ReadingSettings
     catalog: Catalog
     database: Database
+    parsed: FrameStore
     scratch: Path
     frames: Mapping[str, Any]
     own_output: Path
@@ -67,7 +70,7 @@ class Warehouse:
         loaded = self._read_files(found, list(columns))
         for source in loaded:
             check_width(source.name, len(source.columns))
-        dataset = Dataset(loaded, role, self.settings)
+        dataset = Dataset(list(stacked(loaded, self._spill)), role, self.settings, self.parsed)
         if not dataset.row_count and not allow_empty:
             names = ", ".join(sources)
             raise InputError(f"There are no rows of data in {names}, only the names of columns.")
@@ -185,7 +188,8 @@ def open_warehouse(
     database = Database(scratch, memory)
     catalog = Catalog(folder, database)
     got_through = False
-    warehouse = Warehouse(settings, catalog, database, scratch, frames, ignore, secrets)
+    parsed = SpillingStore(scratch, memory // 4)
+    warehouse = Warehouse(settings, catalog, database, parsed, scratch, frames, ignore, secrets)
     try:
         yield warehouse
         got_through = True

@@ -147,7 +147,7 @@ def id_candidates(dataset: Dataset, names: Iterable[str]) -> dict[str, Field]:
 
 
 def detect_id(run: Run[Any], first: Mapping[str, pl.Series], without: str) -> str | None:
-    """Find the id among the `first_rows` of the `id_candidates`. `without` is what its lack means."""
+    """Find the id in the `first_rows` of `id_candidates`. `without` is what its lack means."""
     found = find_id(first)
     message = (
         f"'{found}' is taken as the customer's id. Name another with --id."

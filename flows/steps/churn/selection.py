@@ -15,8 +15,8 @@ from liftmark.transforms.common.errors import InputError, suggestion
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.evaluation.auc import auc
+from liftmark.transforms.evaluation.calibration import fit_calibration
 from liftmark.transforms.evaluation.rows import Scored, store_scores
-from liftmark.transforms.models.calibration import fit_calibration
 from liftmark.transforms.models.contract import Model, Rows, Tuning
 from liftmark.transforms.models.drift import Profile
 from liftmark.transforms.models.reasons import importance

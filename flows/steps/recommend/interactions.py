@@ -83,9 +83,7 @@ def _strays(dataset: Dataset, time: Field, timeline: Timeline) -> str | None:
         return None
     late = (b.filter(pl.col("time") > timeline.latest) for b in dataset.batches({"time": time}))
     row = next(batch for batch in late if len(batch)).row(0, named=True)
-    starts = reversed(dataset.account.first_rows.items())
-    source, start = next(one for one in starts if one[1] <= row["row_number"])
-    place = source.place(source.lines([row["row_number"] - start])[0], time.column)
+    place = dataset.account.place(row["row_number"], time.column)
     others = f" and that of {counted(count - 1, 'more row')} lie" if count > 1 else " lies"
     return (
         f"{place}: the time {spelled_time(row['time'])}{others} far beyond the rest, which end at "
