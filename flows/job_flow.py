@@ -1,19 +1,19 @@
 """Each job's Prefect flow. A deployment's entry point is `liftmark.flows.job_flow.<job>`."""
 
-import logging
-import time
 from collections.abc import Callable, Mapping
 from functools import cache
 from importlib.metadata import version
 from inspect import getdoc
 from typing import TYPE_CHECKING, Any
 
-from prefect import Flow, State
+from prefect import Flow, State, Task
+from prefect.cache_policies import NO_CACHE
 from prefect.runtime import flow_run
 from prefect.states import Completed, Failed
 
 from liftmark.config.job import JobSettings
 from liftmark.config.jobs import JOBS, settings_model
+from liftmark.flows.orchestration.cancellation import say_what_is_live
 from liftmark.flows.orchestration.form import form_signature, settings_from_form
 from liftmark.flows.orchestration.logs import hide_closing_traceback, off_the_console, plain_log
 from liftmark.flows.runtime.tracker import Tracker
@@ -23,8 +23,6 @@ if TYPE_CHECKING:
     from liftmark.flows.runtime.result import Result
 
 RETRY_SECONDS = (2, 10, 30, 120)
-
-logger = logging.getLogger(__name__)
 
 
 def __getattr__(job: str) -> Flow[..., State[Any]]:
@@ -91,6 +89,7 @@ def _flow(
         validate_parameters=False,  # The settings model does, in the words of the command line.
         persist_result=False,
         retries=0,
+        on_cancellation=[say_what_is_live],
     )
 
 
@@ -117,11 +116,25 @@ def _run(settings: JobSettings, frames: Mapping[str, Any], tracker: Tracker) -> 
 
 
 def _retrying(attempt: Callable[[], "Result"]) -> "Result":
-    """Prefect would retry a flow after any fault, and a task while the output folder is held."""
-    for seconds in RETRY_SECONDS:
-        try:
-            return attempt()
-        except UnavailableError as error:
-            logger.warning("%s Trying again in %s s.", error, seconds)
-        time.sleep(seconds)
-    return attempt()
+    """After an outage, a task repeats the whole run, so the output folder is free meanwhile."""
+    try:
+        return attempt()
+    except UnavailableError as error:
+        outages, results = [error], []
+
+    def try_again() -> None:
+        if outages:  # Prefect waits only after a failure.
+            raise outages.pop()
+        results.append(attempt())
+
+    Task(
+        try_again,
+        name="Wait and try again",
+        task_run_name="Wait and try again",
+        retries=len(RETRY_SECONDS),
+        retry_delay_seconds=list(RETRY_SECONDS),
+        retry_condition_fn=lambda task, task_run, state: isinstance(state.data, UnavailableError),
+        cache_policy=NO_CACHE,
+        persist_result=False,
+    )()
+    return results[0]

@@ -1,5 +1,6 @@
 """Exact, fast churn model evaluation and collaborative filtering."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,9 @@ if TYPE_CHECKING:
     )
     from liftmark.flows.runtime.result import GateError, Result
     from liftmark.transforms.common.errors import InputError
+
+# Else polars cannot open a parquet file with an INTERVAL column, even to read its other columns.
+os.environ.setdefault("POLARS_IMPORT_INTERVAL_AS_STRUCT", "1")
 
 __all__ = [
     "GateError",

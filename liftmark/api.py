@@ -109,6 +109,8 @@ def _as_text(given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     def plain(value: Any) -> Any:
         if isinstance(value, list | tuple):
             return [plain(one) for one in value]
+        if isinstance(value, dict):
+            return {name: plain(one) for name, one in value.items()}
         if isinstance(value, Result):
             return str(value.folder)
         if isinstance(value, os.PathLike):

@@ -18,6 +18,7 @@ from liftmark.flows.io.spill.local import SpillingStore
 from liftmark.transforms.common.errors import InputError
 from liftmark.transforms.common.shards import Progress, Shards
 
+PROBE_SECONDS = 5
 DEFAULT_SHARE = 0.8
 LIBRARIES = 550 * 10**6
 """What the interpreter, the libraries and their compiled kernels take."""
@@ -30,13 +31,18 @@ STORE_SHARE = 0.2
 
 def refuse_forked_child() -> None:
     """A fork copies polars' thread pool without its threads, and work then waits for ever."""
-    pl.thread_pool_size()  # Starts the threads, unless the pool is such a copy.
-    has_none = psutil.Process().num_threads() <= threading.active_count()
-    if _first_process() != os.getpid() or (multiprocessing.parent_process() and has_none):
+    if _first_process() != os.getpid() or (multiprocessing.parent_process() and _polars_hangs()):
         raise InputError(
             "This process was forked from one that had used Liftmark or polars, which cannot work "
             'after a fork. Start it with multiprocessing.get_context("spawn").'
         )
+
+
+def _polars_hangs() -> bool:
+    probe = threading.Thread(target=pl.LazyFrame({"n": [2, 1]}).sort("n").collect, daemon=True)
+    probe.start()
+    probe.join(PROBE_SECONDS)
+    return probe.is_alive()
 
 
 @cache

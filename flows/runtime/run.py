@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
@@ -13,13 +13,14 @@ import polars as pl
 from liftmark.config.job import JobSettings
 from liftmark.flows.io.publish.parquet import write_table
 from liftmark.flows.io.warehouse.dataset import Dataset
-from liftmark.flows.io.warehouse.warehouse import Warehouse
+from liftmark.flows.io.warehouse.warehouse import MAIN_ROLES, Warehouse
 from liftmark.flows.runtime.earlier_runs import EarlierRuns
 from liftmark.flows.runtime.tracker import Tracker
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.tables.declaration import Table
 
+ID_SETTINGS = ("id", "user", "item")
 SettingsType = TypeVar("SettingsType", bound=JobSettings, covariant=True)
 AnyRun = TypeVar("AnyRun", bound="Run[Any]")
 Arguments = ParamSpec("Arguments")
@@ -58,7 +59,11 @@ class Run(Generic[SettingsType]):
 
     def load(self, sources: Sequence[str], role: str = "sources") -> Dataset:
         """Load what the setting named `role` points at, as a step of its own."""
-        return self.do(f"Load {role}", lambda: self.warehouse.load(sources, role))
+        load = partial(self.warehouse.load, sources, role)
+        if self.settings.query and role in MAIN_ROLES:
+            ids = [name for one in ID_SETTINGS if (name := getattr(self.settings, one, None))]
+            load = partial(self.warehouse.load_query, sources, role, self.settings, ids)
+        return self.do(f"Load {role}", load)
 
     def wants(self, table: Table) -> bool:
         only, skipped = self.settings.tables, self.settings.skip_tables

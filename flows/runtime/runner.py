@@ -126,6 +126,7 @@ def _run_row(run: Run[JobSettings]) -> dict[str, object]:
         "back_filled": run.earlier.back_filled,
         "new_baseline": run.settings.new_baseline,
         "baseline_key": run.baseline_key,
+        "query": run.warehouse.query,
         "format_version": run_tables.FORMAT_VERSION,
         "settings": run.settings.model_dump_json(),
         "decisions": as_json({**run.warehouse.decisions, **run.decisions}),

@@ -24,6 +24,22 @@ def refuse_other_hosts(event, arguments):
 
 sys.addaudithook(refuse_other_hosts)
 """
+HOLD = """
+import pathlib, time
+
+# A run that starts while this file exists comes to a halt after the step that the file names.
+if (gate := pathlib.Path("hold").resolve()).exists():
+    from liftmark.flows.runtime.tracker import Tracker
+
+    def step(self, title, work):
+        outcome = work()
+        if title == gate.read_text():
+            gate.write_text("reached")
+            time.sleep(120)
+        return outcome
+
+    Tracker.step = step
+"""
 
 
 def wait_for(find, seconds=240):
@@ -87,9 +103,10 @@ class Serve:
         self.folder, self.port = folder, free_ports(1)[0]
         self.address = f"http://{HOST}:{self.port}"
         self.log, self.contacts = folder / "serve.log", folder / "contacts"
+        self.hold = folder / "hold"
         self.login_file = folder / "home" / "prefect" / "login.txt"
         (folder / "site").mkdir()
-        (folder / "site" / "sitecustomize.py").write_text(NO_NETWORK)
+        (folder / "site" / "sitecustomize.py").write_text(NO_NETWORK + HOLD)
         # Prefect reports nothing from CI or with DO_NOT_TRACK, which would hide a fault.
         kept = ("PATH", "SYSTEMROOT", "TMP", "TEMP", "HOME", "PYTHONDONTWRITEBYTECODE")
         self.environment = {

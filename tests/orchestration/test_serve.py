@@ -154,6 +154,25 @@ def test_a_worse_file_fails_the_gate_in_plain_words(serve, good_run, out, tmp_pa
     assert "Finished in state" in wait_for(lambda: closed_log(serve, run_id))
 
 
+@pytest.mark.parametrize("is_late", [False, True])
+def test_a_cancelled_run_says_what_is_live(serve, tmp_path, is_late):
+    gate, out = tmp_path / "gate", tmp_path / "out"
+    out.mkdir()
+    gate.write_text("Publish" if is_late else "Load sources")
+    serve.hold.symlink_to(gate)
+    try:
+        run_id = serve.api.start("churn", out=str(out))
+        wait_for(lambda: gate.read_text() == "reached")
+    finally:
+        serve.hold.unlink()
+    serve.api.post(f"/flow_runs/{run_id}/set_state", state={"type": "CANCELLING"})
+    wait_for(lambda: "latest/" in (serve.api.state(run_id)["message"] or ""), 90)
+    state = serve.api.state(run_id)
+    assert (out / "latest").exists() == is_late == ("latest/ holds it" in state["message"])
+    assert state["type"] == "CANCELLED"
+    wait_for(lambda: state["message"] in [e["message"] for e in serve.api.of_run("logs", run_id)])
+
+
 def closed_log(serve, run_id):
     log = "\n".join(line["message"] for line in serve.api.of_run("logs", run_id))
     assert "Traceback" not in log

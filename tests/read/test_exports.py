@@ -163,16 +163,23 @@ def test_a_placeholder_does_not_turn_days_into_seconds():
         (["17850", "17850.0"], "id", ["split_ids"]),
         (["100000", "7", "1e+05"], "id", ["split_ids"]),
         (["1.0", "2"], "id", []),
-        (["1.250", "800", "2.700"], "number", ["decimal_mark"]),
+        (["1.255", "800", "2.725"], "number", ["decimal_mark"]),
         (["1.250", "2.700"], "number", []),
         (["1.250", "800", "0.5"], "number", []),
-        (["90%", "80", "70%"], "number", ["mixed_percentages"]),
         (["90%", "0", "NA"], "number", []),
     ],
 )
 def test_doubtful_columns_get_a_warning(cells, kind, checks):
     write("a.tsv", "k\tx\n" + "".join(f"a\t{cell}\n" for cell in cells))
     assert list(read("a.tsv", {"x": kind}, batch_rows=1).findings) == checks
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [(["1.250", "800", "2.700"], "--decimal"), (["90%", "80", "70%"], "80 could be 80 or 80%")],
+)
+def test_a_column_that_would_likely_be_misread_stops_the_job(cells, cause):
+    assert cause in refusal(column, cells, "number")
 
 
 def test_the_types_of_pandas():

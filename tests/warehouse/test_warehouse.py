@@ -89,7 +89,8 @@ def test_what_a_folder_or_glob_never_yields():
     day(1), day(2, "days/deeper")
     for name in (".hidden.csv", "~$book.xlsx", ".git/1.csv", "_SUCCESS", "job/latest.txt"):
         write(f"days/{name}", "not data")
-    day(8, "days/job/runs/1"), write("days/job/.liftmark/lock", ""), day(9, "out/runs/1")
+    run = "runs/20240102T030405.000006Z-0a1b"
+    day(8, f"days/job/{run}"), write("days/job/.liftmark/lock", ""), day(9, f"out/{run}")
     write("days/notes.md", "not data")
     outcome = read(".", S)
     assert outcome["s"] == [1, 2]
@@ -97,7 +98,7 @@ def test_what_a_folder_or_glob_never_yields():
     assert read("**/*.csv", S)["s"] == [1, 2]
     assert read(["days/*.csv", "days/1.csv"], S)["s"] == [1]
     assert read("days/job/runs/*/*.csv", S)["s"] == [8]
-    assert "own output" in refusal(read, "out/runs/1/9.csv", S)
+    assert "own output" in refusal(read, f"out/{run}/9.csv", S)
 
 
 def test_a_glob_below_a_folder_with_brackets():

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["id", "key", "text", "category", "number", "weight", "time", "duration"]
+Kind = Literal["id", "key", "text", "category", "number", "weight", "time", "duration", "stored"]
 
 
 @dataclass(frozen=True)
@@ -12,7 +12,7 @@ class Field:
 
     id: String, exact. text: String. category: Enum of the sorted canonical spellings.
     number: finite Float64. weight: a number that is not negative. time: Datetime, us, UTC.
-    duration: Float64 seconds.
+    duration: Float64 seconds. stored: as the file has it.
     key: an id, but Int64 where every file holds integers, which are far quicker to number.
     """
 

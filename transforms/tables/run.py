@@ -26,6 +26,7 @@ RUN = Table(
             "What its figures rest on, such as the models. A change renews the baseline.",
             nullable=True,
         ),
+        "query": Column(TEXT, "The SELECT of --query.", nullable=True),
         "format_version": Column(WHOLE, "The version of the output folder's format."),
         "settings": Column(TEXT, "The job's settings, as JSON."),
         "decisions": Column(TEXT, "What was inferred, such as the positive label, as JSON."),

@@ -9,7 +9,7 @@ SOURCES = Table(
     in_history=True,
     optional=False,
     columns={
-        "role": Column(TEXT, "The setting that named it, such as sources or test."),
+        "role": Column(TEXT, "The setting that named it, such as sources, test or view plans."),
         "source": Column(TEXT, "Its path or address, without any password."),
         "fingerprint": Column(TEXT, "A hash of its content.", nullable=True),
         "read_as": Column(TEXT, "Its format, with the encoding, delimiter and header found."),

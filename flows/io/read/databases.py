@@ -3,20 +3,41 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 from urllib.parse import quote
 
+import polars as pl
+import pyarrow as pa
+
+from liftmark.flows.io.read.arrow_stream import check_names, write_batches, write_selection
 from liftmark.flows.io.read.locations import driver
-from liftmark.sql import query
+from liftmark.flows.io.read.parquet_files import mounted
+from liftmark.sql import query, quoted
 from liftmark.transforms.common.errors import InputError, UnavailableError, listing, suggestion
 from liftmark.transforms.common.text import folded
-from liftmark.transforms.parsing.source import damaged
+from liftmark.transforms.parsing.source import Source, damaged
 
 CONNECT_SECONDS = 20
 _SELECTION = re.compile(r"(.*?)[?&](?:table=([^&]*)(&.*)?|query=(.*))", re.DOTALL)
 _FILE_SCHEME = re.compile(r"^(?:sqlite|duckdb):///")
 _POSTGRES = re.compile(r"^postgres(?:ql)?(?:\+\w+)?://")
+_OUTAGE = re.compile(
+    "(?i)connection refused|timeout expired|connection timed out|translate host name|is unreachable"
+    "|system is (starting up|shutting down)|too many c(lients|onnections)|closed the connection"
+    "|terminating connection|database is locked|could not set lock"
+)
+"""Whole phrases, as a message may also quote a column such as session_timeout."""
+_POSTGRES_SPELLINGS = {
+    "money": "{0}::numeric::text",
+    "numeric": "{0}::text",
+    "interval": "{0}::text",
+    **dict.fromkeys(
+        ("date", "timestamp without time zone", "timestamp with time zone"),
+        "case when isfinite({0}) then {0} end",
+    ),
+}
 
 
 class DatabaseAddress(NamedTuple):
@@ -49,7 +70,7 @@ class DatabaseAddress(NamedTuple):
             found = [parts for spelling, parts in names if spelling == wanted]
             found = found or [parts for one, parts in names if folded(one) == folded(wanted)]
         if len(found) == 1:
-            return "select * from " + ".".join(map(_quoted, found[0]))
+            return "select * from " + ".".join(map(quoted, found[0]))
         if not known:
             raise InputError(f"{name} has no tables that can be read.")
         if wanted is not None and not found:
@@ -60,31 +81,44 @@ class DatabaseAddress(NamedTuple):
         )
 
 
-def copy_selection(
+def read_selection(
     name: str, target: Path, password: Callable[[], str | None], decimal: str | None
-) -> str:
-    """Write what an address selects as parquet, and say which kind of database it is in."""
-    from liftmark.flows.io.read.arrow_stream import write_batches
-
-    selection = DatabaseAddress.parse(name)
+) -> Source:
+    """What an address selects, which is written to `target` as parquet."""
+    selection, numbers = DatabaseAddress.parse(name), []
     if _POSTGRES.match(name):
-        kind, opened = "PostgreSQL", _postgres(name, selection, password())
-    elif not (path := Path(selection.database).expanduser()).is_file():
+        kind, numbers = "PostgreSQL", _from_postgres(name, selection, target, password())
+    elif not (path := Path(selection.database).expanduser().absolute()).is_file():
         raise InputError(f"There is no database file {selection.database}.")
+    elif _is_sqlite(path):
+        kind, numbers = "SQLite", _from_sqlite(name, selection, target, path, decimal or ".")
     else:
-        with path.open("rb") as file:
-            is_sqlite = file.read(6) == b"SQLite"
-        kind, connect = ("SQLite", _sqlite) if is_sqlite else ("DuckDB", _duckdb)
-        opened = connect(name, selection, path.absolute())
-    with opened as batches:
-        if len(set(batches.schema.names)) < len(batches.schema):
-            raise InputError(f"{name} gives two columns the same name. Rename one with AS.")
-        write_batches(batches, target)
-    return kind
+        kind = "DuckDB"
+        _from_duckdb(name, selection, target, path)
+    source = mounted(name, target, kind)
+    return replace(source, rows=_with_numbers(source, numbers), is_text=True)
 
 
-def _quoted(identifier: str) -> str:
-    return '"' + identifier.replace('"', '""') + '"'
+def _is_sqlite(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(6) == b"SQLite"
+
+
+def _with_numbers(source: Source, places: Sequence[int]) -> pl.LazyFrame:
+    """Type the numbers that came as text, so that no decimal mark is ever asked of them."""
+    rows, typed = source.rows.lazy(), []
+    for place in places:
+        whole = pl.nth(place).replace("", None).str.replace(r"\.0*$", "")
+        are_whole = whole.str.contains("^-?[0-9]+$").all()
+        fit = whole.cast(pl.Int64, strict=False).count() == whole.count()
+        match rows.select(are_whole.alias("whole"), fit.alias("fit")).collect().row(0):
+            case (True, True):
+                typed.append(whole.cast(pl.Int64))
+            case (True, False):  # Long ids, which a float would round.
+                typed.append(whole)
+            case _:
+                typed.append(whole.cast(pl.Float64))
+    return rows.with_columns(typed)
 
 
 def _fetch(cursor: Any, statement: str) -> Any:
@@ -106,23 +140,27 @@ def _explained(name: str, *errors: type[Exception]) -> Iterator[None]:
             raise
         cause = re.sub(r"^[A-Z_]+: (\[\w+\] )?", "", words)
         explained = damaged(name, "a database", Exception(cause))
-        is_down = re.search(
-            "(?i)refused|timeout|timed out|translate host|starting up|shutting down|too many|"
-            "unreachable|closed the connection|terminating connection|is locked|set lock",
-            words.partition("\n")[0],
-        )
-        if "password" in words.partition("\n")[0]:
+        if re.search("password authentication|no password supplied", words.partition("\n")[0]):
             raise InputError(f"{explained} Set PGPASSWORD, or pass --password-secret.") from None
+        is_down = _OUTAGE.search(words.partition("\n")[0])
         raise (UnavailableError(*explained.args) if is_down else explained) from None
 
 
-@contextmanager
-def _postgres(name: str, selection: DatabaseAddress, password: str | None) -> Iterator[Any]:
-    import pyarrow as pa
+def _described(name: str, cursor: Any, statement: str) -> tuple[Any, list[str]]:
+    """The Arrow fields of a statement, and their names as SQL."""
+    fields = _fetch(cursor, f"{statement} limit 0").read_all().schema
+    check_names(name, fields.names)
+    return fields, list(map(quoted, fields.names))
 
+
+def _from_postgres(
+    name: str, selection: DatabaseAddress, target: Path, password: str | None
+) -> list[int]:
+    """Returns the places of the columns of numbers that were written as text."""
     dbapi = driver("adbc_driver_postgresql.dbapi", "postgres")
     address = _POSTGRES.sub("postgresql://", selection.database)
-    options = [f"password={quote(password, safe='')}"] if password else []
+    options = ["client_encoding=UTF8"]
+    options += [f"password={quote(password, safe='')}"] if password else []
     options += [] if "connect_timeout" in address else [f"connect_timeout={CONNECT_SECONDS}"]
     for option in options:
         address += ("&" if "?" in address else "?") + option
@@ -132,23 +170,25 @@ def _postgres(name: str, selection: DatabaseAddress, password: str | None) -> It
         connection.cursor() as cursor,
     ):
         cursor.execute("begin read only")
-        statement = selection.statement(name, lambda: _rows(cursor, query("list_tables")))
-        fields = _fetch(cursor, f"{statement} limit 0").read_all().schema
-        # The driver hands over types that Arrow lacks, such as uuid, as bytes.
-        is_opaque = (
-            isinstance(f.type, pa.BaseExtensionType) or f.type == pa.binary() for f in fields
-        )
-        columns = ", ".join(
-            f"{column}::text as {column}" if opaque else column
-            for column, opaque in zip(map(_quoted, fields.names), is_opaque, strict=True)
-        )
-        yield _fetch(cursor, statement.replace("*", columns, 1))
+        statement = selection.statement(name, lambda: _rows(cursor, query("list_postgres_tables")))
+        fields, columns = _described(name, cursor, statement)
+        asked = ", ".join(f"pg_typeof(b.{column})::text as {column}" for column in columns)
+        one_row = f"(select) as a left join ({statement} limit 0) as b on true"
+        (kinds,) = _rows(cursor, f"select {asked} from {one_row}")
+        selected = []
+        for column, kind, field in zip(columns, kinds, fields, strict=True):
+            # The driver hands over types that Arrow lacks, such as uuid, as bytes.
+            is_opaque = isinstance(field.type, pa.BaseExtensionType) or field.type == pa.binary()
+            spelling = _POSTGRES_SPELLINGS.get(kind, "{0}::text" if is_opaque else "{0}")
+            selected.append(f"{spelling.format(column)} as {column}")
+        write_batches(_fetch(cursor, statement.replace("*", ", ".join(selected), 1)), target)
+    return [place for place, kind in enumerate(kinds) if kind in ("money", "numeric")]
 
 
-@contextmanager
-def _sqlite(name: str, selection: DatabaseAddress, path: Path) -> Iterator[Any]:
-    import pyarrow as pa
-
+def _from_sqlite(
+    name: str, selection: DatabaseAddress, target: Path, path: Path, decimal: str
+) -> list[int]:
+    """Any cell may have any type, so all become text. Returns where the columns of numbers are."""
     dbapi = driver("adbc_driver_sqlite.dbapi", "sqlite")
     with (
         _explained(name, dbapi.Error, pa.ArrowException, OSError),
@@ -156,21 +196,25 @@ def _sqlite(name: str, selection: DatabaseAddress, path: Path) -> Iterator[Any]:
         connection.cursor() as cursor,
     ):
         statement = selection.statement(name, lambda: _rows(cursor, query("list_sqlite_tables")))
-        names = _fetch(cursor, f"{statement} limit 0").read_all().schema.names
-        # Any cell may have any type, so all become text. quote() keeps every digit of a real.
-        columns = ", ".join(
-            f"case typeof({column}) when 'real' then quote({column}) when 'null' then '' "
-            f"when 'blob' then hex({column}) else cast({column} as text) end as {column}"
-            for column in map(_quoted, names)
+        columns = _described(name, cursor, statement)[1]
+        # SQLite sorts text after numbers.
+        asked = ", ".join(f"typeof(max({column})) as {column}" for column in columns)
+        (kinds,) = _rows(cursor, statement.replace("*", asked, 1))
+        numbers = [place for place, kind in enumerate(kinds) if kind in ("integer", "real")]
+        # quote() keeps every digit of a real.
+        selected = ", ".join(
+            f"case typeof({column}) when 'null' then '' when 'blob' then hex({column}) when 'real' "
+            f"then replace(quote({column}), '.', '{'.' if place in numbers else decimal}') "
+            f"else cast({column} as text) end as {column}"
+            for place, column in enumerate(columns)
         )
         cursor.adbc_statement.set_options(**{"adbc.sqlite.query.batch_rows": "65536"})
-        yield _fetch(cursor, statement.replace("*", columns, 1))
+        write_batches(_fetch(cursor, statement.replace("*", selected, 1)), target)
+    return numbers
 
 
-@contextmanager
-def _duckdb(name: str, selection: DatabaseAddress, path: Path) -> Iterator[Any]:
+def _from_duckdb(name: str, selection: DatabaseAddress, target: Path, path: Path) -> None:
     import duckdb
-    import pyarrow as pa
 
     offline: dict[str, Any] = {"autoinstall_known_extensions": False}
     with (
@@ -180,4 +224,4 @@ def _duckdb(name: str, selection: DatabaseAddress, path: Path) -> Iterator[Any]:
         statement = selection.statement(
             name, lambda: connection.execute(query("list_tables")).fetchall()
         )
-        yield connection.sql(statement).to_arrow_reader(1 << 17)
+        write_selection(name, connection.sql(statement), target)

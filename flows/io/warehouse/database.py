@@ -29,6 +29,7 @@ class Database:
         self.threads = threads or pl.thread_pool_size()
         self._connection: DuckDBPyConnection | None = None
         self._opening = threading.Lock()
+        self._files: list[str] = []
 
     @property
     def connection(self) -> "DuckDBPyConnection":
@@ -72,9 +73,16 @@ class Database:
                     statistics=False,
                     row_group_size=ROW_GROUP,
                 )
+        self._files += map(str, paths)
         # DuckDB would take brackets and stars in a path for a glob.
         files = [glob.escape(str(path)) for path in paths]
         self.connection.read_parquet(files, hive_partitioning=False).create_view(name)
+
+    def confine(self) -> None:
+        """From now on, no query can reach anything but the views, or change a setting."""
+        allowed = [*self._files, *map(glob.escape, self._files)]
+        self.connection.execute("set allowed_paths = $paths", {"paths": allowed})
+        self.connection.execute(query("confine"))
 
     def read(self, name: str, **values: Any) -> pl.DataFrame:
         """The result of sql/NAME.sql, with these values bound."""

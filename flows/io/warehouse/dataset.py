@@ -85,6 +85,9 @@ class Dataset:
         kinds = {one.native_kind for one in self._in_each_file(column)}
         return next(iter(kinds)) if len(kinds) == 1 else None
 
+    def stored_types(self, column: str) -> set[pl.DataType]:
+        return {one.dtype for one in self._in_each_file(column)}
+
     def convention(self, column: str) -> str | None:
         """The column's decimal mark or date order, where all files that show one agree."""
         shown = set().union(*(one.conventions() for one in self._in_each_file(column)))
@@ -161,7 +164,7 @@ class Dataset:
         return ColumnParser(source, position, self._settings, lambda: self._columns[name])
 
     def _takes_parsing(self, field: Field) -> bool:
-        dtypes = {one.dtype for one in self._in_each_file(field.column)}
+        dtypes = self.stored_types(field.column)
         return field.kind != "text" and not dtypes.isdisjoint([pl.String(), pl.Float32()])
 
     def _parsed_batches(
@@ -197,6 +200,8 @@ class Dataset:
         self, field: Field, column: ColumnParser, cells: pl.Series, start: int
     ) -> pl.DataFrame:
         """`cells` are those of the column from position `start` on."""
+        if field.kind == "stored":
+            return cells.to_frame("value")
         if field.kind == "category":
             return self._categories[field.column].read(column, cells).to_frame("value")
         if field.kind == "key" and all(

@@ -32,7 +32,8 @@ FORMATS = {
     rb"PAR1": "parquet",
     rb"SQLite format 3\0|.{8}DUCK[^ -~]": "databases",
     rb"PK\x03\x04|\xd0\xcf\x11\xe0": "workbooks",
-    rb"\$FL[23]@": "spss",
+    rb"\$FL[23]@|<stata_dta>|[h-s][\x01\x02]\x01\0": "statistics_files",
+    rb"\0{12}\xc2\xea\x81\x60|HEADER RECORD\*{3}": "statistics_files",
     rb"ARROW1\0|FEA1\0|\xff{4}": "feather",
     rb"": "text_files",
 }

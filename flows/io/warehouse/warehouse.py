@@ -11,11 +11,13 @@ from typing import Any
 
 import polars as pl
 
+from liftmark.config.query import SOURCE, QuerySettings
 from liftmark.config.reading import ReadingSettings
-from liftmark.flows.io.read.databases import copy_selection
 from liftmark.flows.io.read.frames import frame_source, in_memory
-from liftmark.flows.io.read.locations import File, local_files, remote_files
+from liftmark.flows.io.read.local_files import local_files
+from liftmark.flows.io.read.locations import File
 from liftmark.flows.io.read.parquet_files import mounted
+from liftmark.flows.io.read.remote_files import remote_files
 from liftmark.flows.io.spill.local import SpillingStore
 from liftmark.flows.io.warehouse.catalog import Catalog, fingerprint
 from liftmark.flows.io.warehouse.database import Database
@@ -29,8 +31,9 @@ from liftmark.transforms.parsing.layout import check_width
 from liftmark.transforms.parsing.source import Source
 from liftmark.transforms.tables.sources import REJECTS, SOURCES
 
-ROLES_WITH_COLUMNS = ("sources", "test")
-"""These hold the same kind of rows, so --columns names the columns of both."""
+MAIN_ROLES = ("sources", "test")
+"""These hold the same kind of rows, so --columns and --query go for both."""
+RESULT = "The result of --query"
 MOST_FILES_AT_ONCE = 4
 FEW_FILES = 16
 FRAME = "The frame"
@@ -48,7 +51,7 @@ class Warehouse:
     own_output: Path
     secrets: Callable[[str], str]
     query: str | None = None
-    """The text of --query."""
+    """The text of --query, once it has run."""
     _datasets: dict[str, Dataset] = field(default_factory=dict)
     _findings: list[Finding] = field(default_factory=list)
     _readers: list[FileReader] = field(default_factory=list)
@@ -65,7 +68,7 @@ class Warehouse:
         `columns` names the columns of files that have no header, in place of --columns.
         """
         if columns is None:
-            columns = self.settings.columns if role in ROLES_WITH_COLUMNS else ()
+            columns = self.settings.columns if role in MAIN_ROLES else ()
         found = [one for source in dict.fromkeys(sources) for one in self._find(source)]
         loaded = self._read_files(found, list(columns))
         for source in loaded:
@@ -77,6 +80,27 @@ class Warehouse:
         self._note_copies(loaded)
         self._datasets[role] = dataset
         return dataset
+
+    def load_query(
+        self, sources: Sequence[str], role: str, settings: QuerySettings, ids: list[str]
+    ) -> Dataset:
+        """Load the result of --query, which sees these sources and the views."""
+        from liftmark.flows.io.warehouse.select import Select  # Imports DuckDB and pyarrow.
+
+        select = Select(settings.query or "", self.scratch, self.database.memory)
+        own_role = f"view {SOURCE}" + ("" if role == "sources" else f" ({role})")
+        views = {SOURCE: self.load(sources, own_role, self.settings.columns)}
+        for name, given in settings.views.items():
+            loaded = self._datasets.get(f"view {name}")
+            views[name] = loaded or self.load(given, f"view {name}", allow_empty=True)
+        select.write(views, ids, rows := self._spill())
+        result = replace(mounted(RESULT, rows, "query"), is_text=True)
+        if not result.row_count:
+            raise InputError(f"--query gives no rows from {', '.join(sources)}.")
+        check_width(RESULT, len(result.columns))
+        self.query = select.text
+        self._datasets[role] = Dataset([result], role, self.settings, self.parsed)
+        return self._datasets[role]
 
     @property
     def findings(self) -> list[Finding]:
@@ -149,10 +173,11 @@ class Warehouse:
 
     def _from_database(self, address: str) -> Source:
         """Nothing tells whether a database has changed, so it is read anew in each run."""
+        from liftmark.flows.io.read.databases import read_selection  # Imports pyarrow.
+
         rows = self._spill()
-        kind = copy_selection(address, rows, self._password, self.settings.decimal)
-        source = mounted(address, rows, kind)
-        return replace(source, fingerprint=fingerprint(rows), is_text=True)
+        source = read_selection(address, rows, self._password, self.settings.decimal)
+        return replace(source, fingerprint=fingerprint(rows))
 
     def _password(self) -> str | None:
         name = self.settings.password_secret

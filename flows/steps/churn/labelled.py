@@ -121,7 +121,8 @@ def labelled_batches(
     """The rows that have a class, a partition and a weight. The rest are counted and reported."""
     required = [name for name in ("label", "partition", "weight") if name in fields]
     neither: dict[str, int] = {}
-    for read in until_as_of(run, dataset, fields, dataset.batches(fields, rows, required)):
+    batches = dataset.batches(fields, rows, required, last_pass=True)
+    for read in until_as_of(run, dataset, fields, batches):
         batch = with_classes(read, labels)
         if batch["is_positive"].has_nulls():
             left_out = batch.filter(pl.col.is_positive.is_null())

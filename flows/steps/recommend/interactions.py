@@ -108,7 +108,8 @@ def _read(
     undated = []
 
     def batches() -> Iterator[pl.DataFrame]:
-        for batch in dataset.batches(fields, required=[name for name in fields if name != "time"]):
+        required = [name for name in fields if name != "time"]
+        for batch in dataset.batches(fields, required=required, last_pass=True):
             if "time" in fields and batch["time"].has_nulls():
                 blank = batch.filter(pl.col("time").is_null())
                 dataset.account.leave_out(blank["row_number"], fields["time"].column)
