@@ -11,10 +11,12 @@ import httpx
 import polars as pl
 import pytest
 from filelock import FileLock
+from prefect.utilities.callables import parameter_schema
 
 from liftmark import InputError
-from liftmark.config.jobs import settings_model
+from liftmark.config.jobs import JOBS, settings_model
 from liftmark.flows.deployments import read_jobs
+from liftmark.flows.job_flow import deployed_flow
 from tests.browser import browser, page  # noqa: F401
 from tests.orchestration.serving import Serve, still_running, wait_for
 from tests.publish.folders import contents, run_ids, runs_in
@@ -171,6 +173,16 @@ def test_a_cancelled_run_says_what_is_live(serve, tmp_path, is_late):
     assert (out / "latest").exists() == is_late == ("latest/ holds it" in state["message"])
     assert state["type"] == "CANCELLED"
     wait_for(lambda: state["message"] in [e["message"] for e in serve.api.of_run("logs", run_id)])
+
+
+@pytest.mark.parametrize("job", JOBS)
+def test_every_share_is_a_box_for_text(job):
+    """A box for numbers would drop the % of 10%."""
+    boxes = parameter_schema(deployed_flow(job)).properties
+    for name, field in settings_model(job).model_fields.items():
+        if "_from_percentage" in repr(field):
+            assert boxes[name]["type"] == "string", name
+    assert boxes["max_row_drop"]["type"] == "string"
 
 
 def closed_log(serve, run_id):

@@ -59,7 +59,7 @@ def test_runs_killed_at_50_seeded_moments(start, settings):
     left_spills = left_unfinished_history = 0
     for _ in range(25):
         in_any_step = {"step": seeded.randrange(12), "seconds": seeded.uniform(0, 0.02)}
-        in_publishing = {"step": "Publish", "file_change": seeded.randrange(30)}
+        in_publishing = {"step": "Publish", "file_change": seeded.randrange(70)}
         for moment in (in_any_step, in_publishing):
             assert exit_status(start(victims.evaluation, settings, **moment)) == KILLED
             assert_whole(out)

@@ -6,7 +6,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from liftmark import InputError
 from liftmark.flows.io.warehouse import catalog
+from liftmark.transforms.parsing.column import ColumnParser
 from liftmark.transforms.parsing.fields import Field
 from tests.reading import WAREHOUSE, read, refusal, warehouse, write
 
@@ -162,3 +164,36 @@ with open_warehouse(
 print(*{{"pandas", "pyarrow", "fastexcel", "pyreadstat", "fsspec", "numba"}} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_a_parquet_file_that_is_replaced_during_a_run():
+    pl.DataFrame({"s": [1.0, 2.0]}).write_parquet("a.parquet")
+    with pytest.raises(InputError, match="changed while it was read"), warehouse() as opened:
+        dataset = opened.load(["a.parquet"], "sources")
+        pl.DataFrame({"t": ["a"] * 999, "s": range(999)}).write_parquet("a.parquet")
+        dataset.read({"s": Field("s", "number")})
+        opened.sources()
+
+
+def test_batches_of_long_text_are_sized_in_bytes():
+    pl.DataFrame({"note": [f"{n}{'x' * 10_000}" for n in range(5000)]}).write_parquet("a.parquet")
+    with warehouse() as opened:
+        batches = opened.load(["a.parquet"], "sources").batches({"note": Field("note", "text")})
+        sizes = [batch["note"].str.len_bytes().sum() for batch in batches]
+    assert sum(sizes) > 50e6 and max(sizes) < 20e6
+
+
+def test_a_column_is_parsed_once(monkeypatch):
+    parsed, parse = [], ColumnParser.read
+    monkeypatch.setattr(ColumnParser, "read", lambda *a: parsed.append(len(a[2])) or parse(*a))
+    with warehouse() as opened:
+        dataset = opened.load([write("a.csv", "s\n" + "1.5\n" * 100)], "sources")
+        for rows in (100, 7, 30):
+            batches = dataset.batches({"s": Field("s", "number")}, rows)
+            assert sum(batch["s"].sum() for batch in batches) == 150
+    assert sum(parsed) == 100
+
+
+def test_a_column_of_words_is_not_blamed_on_its_rows():
+    message = refusal(read, write("a.csv", "k,s\n" + "a,high\nb,low\n" * 5), S)
+    assert "right one" in message and "--max-bad-rows" not in message

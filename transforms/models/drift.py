@@ -148,8 +148,13 @@ class Drift:
                 )
 
     def unseen_findings(self) -> Iterator[Finding]:
-        for feature, placeholders in zip(self._features, self._placeholders, strict=True):
-            yield from placeholder_findings(feature, placeholders, "listed row")
+        for (feature, profile, counts, _), placeholders in zip(
+            self._each(), self._placeholders, strict=True
+        ):
+            found = placeholder_findings(feature, placeholders, "listed row")
+            # Where the whole feature has moved, that is the warning.
+            is_minor = profile.has_shifted(counts)
+            yield from (one._replace(severity="info") if is_minor else one for one in found)
         for feature, profile, counts, examples in self._each():
             # Where training pooled rare categories, as many again are to be expected.
             if examples and counts[OTHER] / counts.sum() > 1.5 * profile.shares[OTHER]:

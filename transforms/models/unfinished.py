@@ -10,12 +10,12 @@ UNFINISHED, DOUBTFUL = 0.2, 0.5
 """A class's rate, as a share of what it was before."""
 
 
-class Fall(NamedTuple):
+class Shortfall(NamedTuple):
     start: datetime
     words: str
 
 
-def find_fall(outcomes: pl.DataFrame, ratio: float) -> Fall | None:
+def find_shortfall(outcomes: pl.DataFrame, ratio: float) -> Shortfall | None:
     """The likeliest time from which a class's rate is at most `ratio` of that before, beyond
     chance. `outcomes` has each `time` in order, with its `rows` and `positives`."""
     if outcomes.height < 2:
@@ -36,5 +36,5 @@ def find_fall(outcomes: pl.DataFrame, ratio: float) -> Fall | None:
                 f"{found[cut]:,.0f} of {after[cut]:,.0f} labelled rows are {name}, against "
                 f"{members[cut] / before[cut]:.1%} before"
             )
-            return Fall(outcomes["time"][cut + 1], words)
+            return Shortfall(outcomes["time"][cut + 1], words)
     return None

@@ -36,6 +36,8 @@ _SPREADSHEET_DAYS = (20_000, 80_000)
 _JULIAN_DAYS = (2_415_020, 2_488_435)
 """Those of 1900 to 2100, counted as SQLite does."""
 _DAY_OF_1970 = {_SPREADSHEET_DAYS: 25_569, _JULIAN_DAYS: 2_440_587.5}
+_CALENDAR = (-62_135_596_800 * 10**6, 253_402_300_800 * 10**6 - 1)
+"""The microseconds of the years 1 to 9999."""
 _YEARS = (1900, 2100)
 _LIKELY_SECONDS = (631_152_000, 7_258_118_400)
 """From 1990 to 2200. Numbers that end outside this count something else."""
@@ -88,7 +90,10 @@ def parse_times(text: pl.Series) -> pl.Series:
 def typed_times(times: pl.Series) -> pl.Series:
     if isinstance(times.dtype, pl.Datetime) and times.dtype.time_zone:
         times = times.dt.convert_time_zone("UTC")
-    return times.cast(TIME, strict=False)
+    times = times.cast(TIME, strict=False)
+    # Databases store infinity as the last moment that the type can hold.
+    is_endless = ~times.to_physical().is_between(*_CALENDAR).fill_null(True)
+    return times.set(is_endless, None) if is_endless.any() else times
 
 
 def counted_times(numbers: pl.Series, lowest: float, highest: float) -> pl.Series:

@@ -142,10 +142,12 @@ def _what_the_top_holds(gains: Row) -> str:
 def _what_it_earns(point: Row) -> str:
     if point["threshold"] is None:
         return ""
-    outcome = "earns" if point["profit"] >= 0 else "loses"
+    outcome = f"reaches {amount(point['tp'])} positives"
+    if (profit := point["profit"]) is not None:
+        outcome = f"{'earns' if profit >= 0 else 'loses'} {amount(abs(profit))}"
     return (
         f"Contacting the {amount(point['tp'] + point['fp'])} who score "
-        f"{threshold_text(point['threshold'])} or more {outcome} {amount(abs(point['profit']))}."
+        f"{threshold_text(point['threshold'])} or more {outcome}."
     )
 
 

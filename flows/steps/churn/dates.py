@@ -15,7 +15,7 @@ from liftmark.transforms.common.time import Timeline, day_number, spelled_day
 from liftmark.transforms.models.features import Feature
 from liftmark.transforms.models.moved_dates import later_share, training_day
 from liftmark.transforms.models.saved import SavedModels
-from liftmark.transforms.models.unfinished import DOUBTFUL, UNFINISHED, find_fall
+from liftmark.transforms.models.unfinished import DOUBTFUL, UNFINISHED, find_shortfall
 from liftmark.transforms.parsing.centuries import first_year, in_century
 from liftmark.transforms.parsing.fields import Field
 from liftmark.transforms.parsing.times import is_years_or_julian_days, parse_times
@@ -33,7 +33,7 @@ def with_time(run: Run[Any], customers: Customers) -> Customers:
     if not customers.labels:
         return customers
     outcomes = customers.outcomes()
-    if fall := find_fall(outcomes, UNFINISHED):
+    if fall := find_shortfall(outcomes, UNFINISHED):
         message = (
             f"From '{time.column}' {timeline.spelled(fall.start)}, {fall.words}. Their outcomes "
             "have not arrived, so they are neither trained nor tested on, and those that are not "
@@ -41,7 +41,7 @@ def with_time(run: Run[Any], customers: Customers) -> Customers:
         )
         run.findings.append(Finding("unfinished_period", "warning", message))
         customers = replace(customers, unfinished_from=fall.start)
-    elif fall := find_fall(outcomes, DOUBTFUL):
+    elif fall := find_shortfall(outcomes, DOUBTFUL):
         message = (
             f"From '{time.column}' {timeline.spelled(fall.start)}, {fall.words}. If their outcomes "
             "are still arriving, leave them out with an earlier --as-of."
