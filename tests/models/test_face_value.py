@@ -138,3 +138,11 @@ def test_a_fall_in_a_common_value_is_drift():
 def test_customers_of_training_are_recognised_without_rankings():
     models = train(customers(), skip_tables="rankings")
     assert "trained on" in messages(score(customers().head(300), models), "seen_in_training")
+
+
+def test_long_notes_are_left_out_unread():
+    result = train(table(days="days", note=pl.format("{} {}", "days", pl.lit("word " * 200))))
+    assert dict(result.features["feature", "note"].rows()) == {
+        "days": None,
+        "note": "it is free text",
+    }

@@ -23,6 +23,7 @@ from liftmark.transforms.parsing.id_columns import find_id
 
 BATCH_CELLS = 1 << 22
 ROWS_TO_FIND_ID = 100_000
+LONGEST_ID = 128
 MOST_TIMES = 1 << 22
 
 
@@ -142,7 +143,9 @@ def id_candidates(dataset: Dataset, names: Iterable[str]) -> dict[str, Field]:
     candidates = {}
     for place, name in enumerate(names):
         with suppress(InputError):
-            candidates[f"text_{place}"] = text_field(dataset, dataset.find(name, "--id"))
+            column = dataset.find(name, "--id")
+            if dataset.text_widths([column])[0] <= LONGEST_ID:
+                candidates[f"text_{place}"] = text_field(dataset, column)
     return candidates
 
 

@@ -23,6 +23,7 @@ from liftmark.transforms.models.screening import Verdict, column_findings, scree
 from liftmark.transforms.parsing.fields import Field
 from liftmark.transforms.parsing.id_columns import are_named_codes, names_a_code
 from liftmark.transforms.parsing.kinds import infer_field
+from liftmark.transforms.parsing.source import SHORT_TEXT
 from liftmark.transforms.tables.models import FEATURES
 
 ROWS_TO_INFER_FROM = 50_000
@@ -30,6 +31,8 @@ _INFERRED = ("kind", "blank_words", "convention", "first_year")
 # What fitting holds at its peak: the cells, their encoding, a fold's copy and a library's own.
 BYTES_PER_CELL = 56
 BYTES_PER_ROW = 200
+COPIES_OF_TEXT = 5
+LONGEST_CATEGORY = 500
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ def infer_readings(
     for name, kind in kinds.items():
         if kind in ("number", "time", "category"):
             known[name] = Reading(name=name, kind=kind)
+    known |= {name: Reading(name=name, kind="category") for name in _free_text(split, columns)}
     unsure = {
         f"text_{n}": Field(name, "text")
         for n, name in enumerate(columns)
@@ -83,8 +87,11 @@ def infer_readings(
 def prepare_training(
     run: Run[TrainSettings], split: CustomerSplit, readings: Sequence[Reading]
 ) -> TrainingSet:
+    free_text = _free_text(split, [one.name for one in readings])
+    unread = [Feature(**dict(one)) for one in readings if one.name in free_text]
+    readings = [one for one in readings if one.name not in free_text]
     fields = feature_fields(readings)
-    frame, total = _sample(split, "training", fields, _rows_that_fit(run, len(readings)))
+    frame, total = _sample(split, "training", fields, _rows_that_fit(run, split, readings))
     if frame.height < total:
         run.decisions["fitted_rows"] = frame.height
         message = (
@@ -101,9 +108,9 @@ def prepare_training(
     frequencies = run.settings.frequency_weights
     verdicts = screen(features, columns, weighed, folds, run.shards, frequencies)
     # Models break ties and draw features by place, so the file's order of columns must not show.
-    used = sorted(
-        _report_columns(run, split, features, verdicts), key=lambda n: folded(features[n].name)
-    )
+    verdicts += [Verdict("it is free text")] * len(unread)
+    usable = _report_columns(run, split, [*features, *unread], verdicts)
+    used = sorted(usable, key=lambda n: folded(features[n].name))
     for n in used:
         found = features[n].placeholder_counts(columns[n])
         run.findings.extend(placeholder_findings(features[n], found, "training row"))
@@ -120,7 +127,7 @@ def validation_rows(
     if not (run.settings.validation_share if split.is_made else split.roles.named("validation")):
         return None
     fields = feature_fields(features)
-    frame, _ = _sample(split, "validation", fields, _rows_that_fit(run, len(features)))
+    frame, _ = _sample(split, "validation", fields, _rows_that_fit(run, split, features))
     if frame["is_positive"].n_unique() < 2:
         message = "The validation rows lack a class, so out-of-fold scores make the choices."
         run.findings.append(Finding("validation", "warning", message))
@@ -129,8 +136,20 @@ def validation_rows(
     return rows.take(rows.order_by_content(frame["customer"].to_numpy()))
 
 
-def _rows_that_fit(run: Run[TrainSettings], column_count: int) -> int:
-    return run.shards.memory // (BYTES_PER_ROW + BYTES_PER_CELL * column_count)
+def _free_text(split: CustomerSplit, columns: Sequence[str]) -> set[str]:
+    """Columns such as a call's notes, which would crowd the rows out of memory."""
+    widths = split.customers.datasets[0].text_widths(columns)
+    kept = set(map(folded, split.settings.keep))
+    long = (name for name, width in zip(columns, widths, strict=True) if width > LONGEST_CATEGORY)
+    return {name for name in long if folded(name) not in kept}
+
+
+def _rows_that_fit(
+    run: Run[TrainSettings], split: CustomerSplit, readings: Sequence[Reading]
+) -> int:
+    widths = split.customers.datasets[0].text_widths([one.name for one in readings])
+    long_text = COPIES_OF_TEXT * sum(max(0, width - SHORT_TEXT) for width in widths)
+    return int(run.shards.memory // (BYTES_PER_ROW + BYTES_PER_CELL * len(readings) + long_text))
 
 
 def _sample(
