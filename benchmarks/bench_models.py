@@ -12,7 +12,7 @@ from liftmark.config.train import TrainSettings
 from liftmark.transforms.evaluation.auc import auc
 from liftmark.transforms.models.contract import Rows
 from liftmark.transforms.models.features import Reading, encode_all, learn_feature
-from liftmark.transforms.models.folds import assign_folds, held_out_masks
+from liftmark.transforms.models.folds import assign_folds, customer_folds
 from liftmark.transforms.models.model_tree import Tree
 
 DEPTH = 8
@@ -72,7 +72,7 @@ def bench_tree(bench: Bench) -> None:
     one_tree = {"objective": "l2", "max_depth": DEPTH, "num_leaves": 2**DEPTH, "verbosity": -1}
 
     folds = assign_folds(np.arange(len(rows), dtype=np.uint64), rows.is_positive, 0)
-    masks = held_out_masks(folds, rows.is_positive)
+    masks = customer_folds(folds, rows.is_positive)
 
     def fit_lightgbm() -> lightgbm.Booster:
         data = lightgbm.Dataset(matrix, rows.is_positive, categorical_feature=categories)

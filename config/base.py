@@ -1,7 +1,8 @@
 """What all settings models share."""
 
+import re
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import (
@@ -9,6 +10,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     ValidationError,
     WithJsonSchema,
     model_validator,
@@ -46,6 +48,16 @@ def _in_utc(moment: datetime) -> datetime:
     return in_utc(moment)
 
 
+def _in_days(value: Any) -> Any:
+    if isinstance(value, timedelta):
+        return value / timedelta(days=1)
+    if not isinstance(value, str):
+        return value
+    if not (found := re.fullmatch(r"\s*(\d+)\s*(|d|days?|w|weeks?)\s*", value.lower())):
+        raise ValueError("Give whole days or weeks, such as 90d or 4w, as months differ in length")
+    return int(found[1]) * (7 if found[2].startswith("w") else 1)
+
+
 def _as_text(value: Any) -> Any:
     return str(value).lower() if isinstance(value, bool) else value
 
@@ -63,6 +75,11 @@ Value = Annotated[str, BeforeValidator(_as_text)]
 
 Share = Annotated[float, BeforeValidator(_from_percentage), WithJsonSchema({"type": "string"})]
 """Written as 0.3 or 30%. In a form it is text, as a box for numbers drops the % sign."""
+
+Days = Annotated[
+    int, Field(ge=1, le=3660), BeforeValidator(_in_days), WithJsonSchema({"type": "string"})
+]
+"""Written as 90d or 4w."""
 
 Moment = Annotated[datetime, AfterValidator(_in_utc)]
 

@@ -1,15 +1,17 @@
 """Settings that every job has."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from liftmark.config.base import Location, Moment, Names, Settings, Share
 from liftmark.config.query import QuerySettings
 from liftmark.config.reading import ReadingSettings
 from liftmark.config.resources import ResourceSettings
+from liftmark.transforms.common.errors import InputError
 
 FILE_ENDING = re.compile(
     r"\.(xls[xmb]?|ods|[ct]sv|txt|parquet|arrow|feather|jsonl?|html?|pdf|sav|db|sqlite3?|duckdb"
@@ -91,6 +93,21 @@ class JobSettings(
     job: ClassVar[str]
     example: ClassVar[str]
     """Arguments of its command, for `--help`."""
+
+    def lacking(self) -> Iterator[str]:
+        """What is missing, unless another job's output folder as the source fills it in."""
+        yield from ()
+
+    def check_complete(self) -> None:
+        for message in self.lacking():
+            raise InputError(f"{message}.")
+
+    @model_validator(mode="after")
+    def _files_fill_in_nothing(self) -> Self:
+        if len(self.sources) > 1 or FILE_ENDING.search(self.sources[0]):
+            for message in self.lacking():
+                raise ValueError(message)
+        return self
 
     @property
     def job_name(self) -> str:

@@ -109,7 +109,7 @@ def _anchored(setting: str, value: Any, folder: Path) -> Any:
         return {name: _anchored("sources", one, folder) for name, one in value.items()}
     if not isinstance(value, str) or (setting == "query" and not names_a_file(value)):
         return value
-    if setting == "view":
+    if setting in ("view", "log"):
         view = split_view(value)
         return f"{view[0]}={_anchored('sources', view[1], folder)}" if view else value
     path, *selection = _SELECTION.split(value, maxsplit=1)

@@ -5,7 +5,7 @@ from importlib import import_module
 from liftmark.config.job import JobSettings
 from liftmark.transforms.common.errors import InputError, suggestion
 
-JOBS = ("evaluate", "train", "score", "similar", "recommend")
+JOBS = ("evaluate", "snapshots", "train", "score", "similar", "recommend")
 
 
 def settings_model(job: str) -> type[JobSettings]:

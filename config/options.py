@@ -58,7 +58,7 @@ class Option:
             parts.append("May be repeated.")
         if self.field.is_required():
             parts.append("Required.")
-        elif self.default not in (None, []) and self.default is not False:
+        elif self.default not in (None, [], "") and self.default is not False:
             values = self.default if self.is_list else [self.default]
             spelled = (f"{one:g}" if isinstance(one, float) else str(one) for one in values)
             shown = "on" if self.is_flag else ", ".join(spelled)
@@ -86,4 +86,4 @@ def sections(model: type[Settings]) -> dict[str, list[Option]]:
         for name in get_annotations(group):
             if name in pending:
                 found.setdefault(title, []).append(Option(name, pending.pop(name)))
-    return dict(sorted(found.items(), key=lambda s: not any(o.field.is_required() for o in s[1])))
+    return dict(sorted(found.items(), key=lambda s: not any("Required" in o.help for o in s[1])))

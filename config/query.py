@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from liftmark.config.base import Location, Settings, Several
 
@@ -31,10 +31,31 @@ def _from_mapping(views: Any) -> Any:
     return [f"{name}={source}" for name, sources in listed.items() for source in sources]
 
 
+def _named(given: list[str]) -> list[str]:
+    if not all(map(split_view, given)):
+        raise ValueError(
+            "Write NAME=SOURCE, such as plans=plans.csv, with a name of letters, digits and _"
+        )
+    return given
+
+
+NamedSources = Annotated[
+    Several[str], BeforeValidator(_from_mapping), AfterValidator(_named), Location
+]
+
+
+def by_name(given: list[str]) -> dict[str, list[str]]:
+    """The sources under one name are stacked, as SOURCE's are."""
+    found: dict[str, list[str]] = {}
+    for name, source in filter(None, map(split_view, given)):
+        found.setdefault(name.lower(), []).append(source)
+    return found
+
+
 class QuerySettings(Settings):
     """Query"""
 
-    view: Annotated[Several[str], BeforeValidator(_from_mapping), Location] = Field(
+    view: NamedSources = Field(
         [], description="NAME=SOURCE: a further source for --query, under that name."
     )
     query: str | None = Field(
@@ -45,23 +66,13 @@ class QuerySettings(Settings):
 
     @property
     def views(self) -> dict[str, list[str]]:
-        """The sources of each view. Those under one name are stacked, as SOURCE's are."""
-        found: dict[str, list[str]] = {}
-        for name, source in filter(None, map(split_view, self.view)):
-            found.setdefault(name.lower(), []).append(source)
-        return found
+        return by_name(self.view)
 
     @field_validator("view")
     @classmethod
-    def _named(cls, views: list[str]) -> list[str]:
-        for view in map(split_view, views):
-            if not view:
-                raise ValueError(
-                    "Write NAME=SOURCE, such as plans=plans.csv, with a name of letters, digits "
-                    "and _"
-                )
-            if view[0].lower() == SOURCE:
-                raise ValueError(f"'{SOURCE}' is the job's own SOURCE. Choose another name")
+    def _not_the_source(cls, views: list[str]) -> list[str]:
+        if SOURCE in by_name(views):
+            raise ValueError(f"'{SOURCE}' is the job's own SOURCE. Choose another name")
         return views
 
     @model_validator(mode="after")

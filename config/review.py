@@ -4,13 +4,19 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from liftmark.config.base import Settings, Several, Share, Value
+from liftmark.config.base import Days, Settings, Several, Share, Value
+
+NO_LABEL = "--label is required. It is the column that says what happened, such as churn"
 
 
 class LabelSettings(Settings):
     """Columns"""
 
-    label: str = Field(description="The column that says what happened, such as churn.")
+    label: str = Field(
+        "",
+        description="The column that says what happened, such as churn. Required, unless a "
+        "snapshots folder holds the labels.",
+    )
     positive: Value | None = Field(
         None, description="The label's positive value. Default: yes, true, 1 or the like."
     )
@@ -105,4 +111,8 @@ class GateSettings(Settings):
 
 
 class ReviewSettings(BreakdownSettings, ThresholdSettings, GateSettings):
-    """Review"""
+    """Outcomes"""
+
+    horizon: Days | None = Field(
+        None, description="How long after its --time a row's label is known, such as 90d."
+    )

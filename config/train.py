@@ -1,5 +1,6 @@
 """Settings of the train job."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -7,7 +8,7 @@ from pydantic import Field, field_validator, model_validator
 from liftmark.config.base import Moment, Settings, Several, Share
 from liftmark.config.job import JobSettings
 from liftmark.config.reading import Sources
-from liftmark.config.review import LabelSettings, ReviewSettings
+from liftmark.config.review import NO_LABEL, LabelSettings, ReviewSettings
 from liftmark.transforms.models.registry import MODEL_NAMES
 
 if TYPE_CHECKING:
@@ -52,6 +53,9 @@ class SplitSettings(Settings):
     )
     test_from: Moment | None = Field(
         None, description="Test on the rows at or after this time, in UTC."
+    )
+    refit: bool = Field(
+        True, description="After a test by time, fit the saved models on every finished date."
     )
     seed: int = Field(0, ge=0, lt=1 << 31, description="Another seed holds out other customers.")
 
@@ -131,13 +135,19 @@ class TrainSettings(
     job = "train"
     example = "customers.csv --label churn --id customer_id"
 
+    def lacking(self) -> Iterator[str]:
+        if not self.label:
+            yield NO_LABEL
+        timed = {"--split time": self.split == "time", "--test-from": self.test_from}
+        for option, is_given in (timed | {"--horizon": self.horizon}).items():
+            if is_given and not self.time:
+                yield f"{option} needs --time"
+
     @model_validator(mode="after")
     def _options_fit(self) -> Self:
         faults = {
-            "--split time needs --time": self.split == "time" and not self.time,
             "A column cannot be both a --category and a --number": set(self.category)
             & set(self.number),
-            "--test-from needs --time": self.test_from and not self.time,
             f"--test-from cannot go with --split {self.split}": self.test_from
             and self.split not in (None, "time"),
             "Give --test or --test-from, not both": self.test and self.test_from,

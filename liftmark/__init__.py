@@ -13,6 +13,7 @@ if TYPE_CHECKING:
         run,
         score,
         similar,
+        snapshots,
         train,
     )
     from liftmark.flows.runtime.result import GateError, Result
@@ -32,6 +33,7 @@ __all__ = [
     "run",
     "score",
     "similar",
+    "snapshots",
     "train",
 ]
 

@@ -15,7 +15,7 @@ Source = Any
 """A path, glob or address, a polars, pandas or Arrow frame, or a list of these."""
 
 
-def evaluate(sources: Source, *, label: str, **settings: Any) -> Result:
+def evaluate(sources: Source, *, label: str | None = None, **settings: Any) -> Result:
     """Review scores: AUC and Gini per model and partition, and all that goes with them.
 
     >>> evaluate("scored.csv", label="churn", score=["tree_a", "tree_b"]).evaluation
@@ -23,7 +23,17 @@ def evaluate(sources: Source, *, label: str, **settings: Any) -> Result:
     return _launch("evaluate", sources=sources, label=label, **settings)
 
 
-def train(sources: Source, *, label: str, **settings: Any) -> Result:
+def snapshots(
+    sources: Source, *, id: str, time: str, horizon: str | int, **settings: Any
+) -> Result:
+    """Turn an event log into a table with a row for each customer and date, for `train`.
+
+    >>> snapshots("orders.csv", id="customer_id", time="ordered_at", horizon="90d").snapshots
+    """
+    return _launch("snapshots", sources=sources, id=id, time=time, horizon=horizon, **settings)
+
+
+def train(sources: Source, *, label: str | None = None, **settings: Any) -> Result:
     """Split a customer table, fit models, review them and save them.
 
     >>> train("customers.csv", label="churn", id="customer_id").predictions

@@ -1,14 +1,18 @@
 """Seeded, made-up data for the demo: a telephone company's customers and a shop's purchases."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 import numpy as np
 import polars as pl
+
+from liftmark.transforms.models.call_list import held_back
 
 CUSTOMERS = 6000
 NEXT_MONTH_CUSTOMERS = 1500
 UNLABELLED_SHARE = 0.05
 SHOPPERS = 1500
+BUYERS = 4000
+CALLED_ON, CONTROL_SHARE = date(2025, 12, 1), 0.3
 
 # Each shelf lists its products from the most wanted down, in pairs that go together.
 SHELVES = {
@@ -85,6 +89,27 @@ def _subscribers(random: np.random.Generator, count: int, first_id: int) -> pl.D
                 np.flatnonzero(random.random(count) < UNLABELLED_SHARE), None
             ),
         }
+    )
+
+
+def orders() -> pl.DataFrame:
+    """A year of orders. Customers slow down before they stop, and December's calls win some back."""
+    random = np.random.default_rng(4)
+    ids = pl.Series([f"B{number:05}" for number in range(1, BUYERS + 1)])
+    joins = random.integers(-200, 320, BUYERS)
+    stops = joins + 20 + random.exponential(300, BUYERS)
+    days = np.arange(365)
+    rates = random.gamma(3, 0.03, (BUYERS, 1)) * ((stops[:, None] - days) / 45).clip(0, 1)
+    has_order = random.random(rates.shape) < rates * (days >= joins[:, None])
+    call_day = (CALLED_ON - date(2025, 1, 1)).days
+    is_called = ~held_back(ids, CONTROL_SHARE, 0, CALLED_ON) & has_order[:, :call_day].any(axis=1)
+    is_won = is_called & (random.random(BUYERS) < 0.25)
+    has_order[is_won, call_day + random.integers(1, 25, is_won.sum())] = True
+    day, buyer = np.nonzero(has_order.T)
+    baskets = random.lognormal(3.4, 0.6, BUYERS)[buyer] * random.lognormal(0, 0.3, len(buyer))
+    rows = pl.DataFrame({"customer_id": ids.gather(buyer), "day": day, "total": baskets.round(2)})
+    return rows.select(
+        "customer_id", ordered_at=date(2025, 1, 1) + pl.duration(days="day"), total="total"
     )
 
 

@@ -15,6 +15,7 @@ WRITTEN = ".written-by-liftmark"
 GENERATED = {
     "customers.csv": demo.customers,
     "next_month.csv": demo.next_month,
+    "orders.csv": demo.orders,
     "purchases.csv": demo.purchases,
     "products.csv": demo.products,
 }

@@ -25,6 +25,7 @@ from liftmark.flows.steps.churn.labelled import label_fields, label_values, revi
 from liftmark.flows.steps.churn.selection import GIVEN
 from liftmark.transforms.common.errors import InputError, counted, listing, suggestion
 from liftmark.transforms.common.findings import Finding
+from liftmark.transforms.common.time import spelled_time
 from liftmark.transforms.evaluation.gates import GATES, Gate
 from liftmark.transforms.evaluation.labels import Labels, settle_labels
 from liftmark.transforms.models.conditions import Condition
@@ -45,7 +46,7 @@ def steps(run: Run[ScoreSettings]) -> None:
     if any(feature.is_date for feature in saved.features):
         saved = dated_models(run, customers, saved)
     rows = Filtered(run, customers, conditions, saved.features)
-    labelled, current = count_rows(run, rows)
+    labelled, current = count_rows(run, rows, saved)
     scoring = Scoring(
         run,
         saved,
@@ -82,17 +83,20 @@ def read_models(run: Run[ScoreSettings]) -> SavedModels:
 
 
 @step("Count the rows")
-def count_rows(run: Run[ScoreSettings], rows: Filtered) -> tuple[int, int]:
+def count_rows(run: Run[ScoreSettings], rows: Filtered, saved: SavedModels) -> tuple[int, int]:
     """How many are labelled, and how many are current customers."""
     if not rows.customers.labels and not rows.conditions:
         return 0, rows.customers.row_count
-    labelled = current = positives = 0
+    labelled = current = positives = seen = 0
+    until = saved.fitted_until if rows.customers.is_dated else None
     ids = pl.Series(dtype=pl.String)
     for read in rows.batches({}):
         batch = read.filter(~pl.col.is_unwanted)
         labelled += batch["is_positive"].count()
         current += batch["is_positive"].null_count()
         positives += int(batch["is_positive"].sum())
+        if until:
+            seen += batch.filter(pl.col.time <= until)["is_positive"].count()
         if "id" in batch and len(ids) < IDS_TO_LOOK_UP:
             ids.append(batch.drop_nulls(["id", "is_positive"])["id"])
     unmatched = rows.findings()
@@ -118,7 +122,13 @@ def count_rows(run: Run[ScoreSettings], rows: Filtered) -> tuple[int, int]:
         )
         # With no positive at all, the label may be a mere placeholder.
         run.findings.append(Finding("labelled_rows", "info" if positives else "warning", message))
-    if labelled:
+    if until and seen:
+        message = (
+            f"The models were fitted on dates up to {spelled_time(until)}, as {seen:,} of the "
+            f"{labelled:,} labelled rows are, so the review flatters them."
+        )
+        run.findings.append(Finding("seen_in_training", "warning", message))
+    elif labelled and not until:
         run.findings.extend(_seen_in_training(run, rows.customers.datasets[0], ids.unique()))
     return labelled, current
 

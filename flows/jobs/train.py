@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from liftmark.config.train import TrainSettings
-from liftmark.flows.io.publish.saved_models import save_models
 from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.runtime.result import Result
 from liftmark.flows.runtime.run import Run
@@ -12,25 +11,14 @@ from liftmark.flows.steps.churn.applying import Scoring
 from liftmark.flows.steps.churn.customers import Customers
 from liftmark.flows.steps.churn.dates import with_time
 from liftmark.flows.steps.churn.labelled import label_fields, read_labels, review_fields
-from liftmark.flows.steps.churn.partitions import CustomerSplit, make_split
+from liftmark.flows.steps.churn.learning import learn
+from liftmark.flows.steps.churn.partitions import make_split
 from liftmark.flows.steps.churn.selection import (
-    Selection,
-    fit_models,
-    on_validation,
-    out_of_fold,
-    select,
     threshold_rule,
-)
-from liftmark.flows.steps.churn.training_rows import (
-    infer_readings,
-    prepare_training,
-    validation_rows,
 )
 from liftmark.transforms.common.errors import InputError
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.text import folded
-from liftmark.transforms.models.drift import Profile
-from liftmark.transforms.models.saved import SavedModels
 from liftmark.transforms.parsing.fields import Field
 from liftmark.transforms.tables import models as model_tables
 
@@ -45,11 +33,10 @@ def steps(run: Run[TrainSettings]) -> None:
         datasets.append(run.load(settings.test, "test"))
     customers = with_time(run, _customers(run, datasets))
     split = make_split(run, customers, _other_columns(settings, customers))
-    saved, selection = _learn(run, split)
-    run.write(model_tables.MODELS, saved.table())
+    tested, selection, saved = learn(run, split, _feature_columns(settings, split.customers))
     run.decisions |= {name: getattr(saved, name) for name in ("id", "positive")}
     run.decisions["negative"] = saved.negatives
-    scoring = Scoring(run, saved, split.customers)
+    scoring = Scoring(run, saved, split.customers, reviewed=tested)
     scored = scoring.apply(split.batches(scoring.fields))
     assert scored is not None
     run.baseline_key = run.run_id
@@ -60,39 +47,6 @@ def steps(run: Run[TrainSettings]) -> None:
             "The fair estimate is selection_auc in the models table."
         )
         run.findings.append(Finding("no_testing_rows", "warning", message))
-
-
-def _learn(run: Run[TrainSettings], split: CustomerSplit) -> tuple[SavedModels, Selection]:
-    readings = infer_readings(run, split, _feature_columns(run.settings, split.customers))
-    training = prepare_training(run, split, readings)
-    rows, fields, labels = training.rows, split.customers.fields, split.customers.labels
-    fitted = fit_models(run, training)
-    if validation := validation_rows(run, split, rows.features):
-        held_out = on_validation(validation, split.roles.named("validation"), fitted)
-    else:
-        held_out = out_of_fold(training, fitted)
-    selection = select(run, [one.name for one in rows.features], fitted, held_out)
-    assert labels and labels.positive
-    sources = split.customers.datasets[0]
-    saved = SavedModels(
-        label=fields["label"].column,
-        positive=labels.positive,
-        negatives=labels.negatives,
-        id=fields["id"].column if "id" in fields else None,
-        time=fields["time"].column if "time" in fields else None,
-        time_convention=sources.convention(fields["time"].column) if "time" in fields else None,
-        selected=selection.selected,
-        chosen_on=held_out.name,
-        threshold_rule=threshold_rule(run.settings),
-        fitted_rows=len(rows),
-        features=list(rows.features),
-        profiles=[
-            Profile.of(v, f.code_count) for f, v in zip(rows.features, rows.values, strict=True)
-        ],
-        models=selection.models,
-    )
-    save_models(saved, training.customers, run.folder)
-    return saved, selection
 
 
 def _customers(run: Run[TrainSettings], datasets: Sequence[Dataset]) -> Customers:
@@ -114,6 +68,8 @@ def _other_columns(settings: TrainSettings, customers: Customers) -> list[str]:
     """The columns that have no role and are not excluded. A segment can be a feature too."""
     sources = customers.datasets[0]
     taken = {one.column for name, one in customers.fields.items() if not name.startswith("segment")}
+    if settings.horizon and sources.has("run_id"):  # The stamp of a snapshots table.
+        taken.add(sources.find("run_id", ""))
     if sources.has("partition") and not settings.partition:
         taken.add(sources.find("partition", "--partition"))
     for name in settings.exclude:

@@ -7,6 +7,7 @@ from typing import Any
 
 from prefect import Flow, State, get_client
 from prefect.client.schemas.objects import FlowRun
+from prefect.logging.handlers import APILogHandler
 from prefect.logging.loggers import flow_run_logger
 from prefect.states import Cancelled
 
@@ -25,6 +26,7 @@ def say_what_is_live(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any])
     else:
         truth = Cancelled(message="Cancelled before publishing: latest/ is as it was.")
     flow_run_logger(flow_run, flow).warning(truth.message)
+    APILogHandler.flush()  # The server may be about to stop.
     threading.Thread(target=_restate, args=[flow_run, truth], daemon=True).start()
 
 

@@ -26,7 +26,7 @@ def plain_log() -> Iterator[None]:
 
 
 def hide_closing_traceback() -> None:
-    """A deployment's process ends by raising its failed state, which the log already shows."""
+    """A deployment's process ends by raising its failure or Ctrl-C, which the log already shows."""
     FLOW_LOG.addFilter(_is_not_failed_state)
 
 
@@ -51,4 +51,4 @@ def _plain_step_record(record: logging.LogRecord) -> bool:
 
 
 def _is_not_failed_state(record: logging.LogRecord) -> bool:
-    return not (record.exc_info and isinstance(record.exc_info[1], FailedRun))
+    return not (record.exc_info and isinstance(record.exc_info[1], FailedRun | KeyboardInterrupt))

@@ -1,7 +1,9 @@
 """What a finished run gives back."""
 
+import json
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -41,11 +43,20 @@ class Result(Mapping[str, pl.DataFrame]):
     def __repr__(self) -> str:
         return f"Result({str(self.folder)!r}, tables={list(self)})"
 
-    def scan(self, table: str) -> pl.LazyFrame:
-        """A table as a lazy frame, for one that is larger than memory."""
+    def path(self, table: str) -> Path:
         if table not in self:
             raise KeyError(f"This run has no table '{table}'. {suggestion(table, self)}")
-        return pl.scan_parquet(self._paths[table], glob=False, hive_partitioning=False)
+        return self._paths[table]
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        """A table as a lazy frame, for one that is larger than memory."""
+        return pl.scan_parquet(self.path(table), glob=False, hive_partitioning=False)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The job's settings, with what the run inferred in place of those not given."""
+        run = self["run"].row(0, named=True)
+        return {**json.loads(run["settings"]), **json.loads(run["decisions"])}
 
     @property
     def passed(self) -> bool:

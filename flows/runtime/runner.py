@@ -24,6 +24,7 @@ from liftmark.flows.runtime.result import GateError, Result
 from liftmark.flows.runtime.row_drop import check_row_drop
 from liftmark.flows.runtime.run import Run, step
 from liftmark.flows.runtime.tracker import Tracker
+from liftmark.flows.runtime.upstream import with_upstream
 from liftmark.transforms.common.errors import InputError, suggestion
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.tables import run as run_tables
@@ -50,6 +51,7 @@ def execute(
     read_secret: Callable[[str], str] = NO_SECRETS.__getitem__,
 ) -> Result:
     """Run `steps` of `flows/jobs/<job>.py`, and publish what they wrote."""
+    settings = with_upstream(settings)
     job = import_module(f"liftmark.flows.jobs.{settings.job}")
     _check_table_names(settings, (*job.TABLES, *ALWAYS_WRITTEN))
     with (

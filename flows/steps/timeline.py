@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import polars as pl
+
 from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.runtime.run import Run
 from liftmark.transforms.common.errors import InputError, counted
@@ -52,3 +54,17 @@ def counts_steps(dataset: Dataset, time: Field, timeline: Timeline) -> bool:
 def number_range(dataset: Dataset, time: Field) -> tuple[float, ...]:
     cells = dataset.batches({"text": Field(time.column, "text")})
     return times.number_range(batch["text"] for batch in cells)
+
+
+def late_strays(dataset: Dataset, time: Field, timeline: Timeline) -> str | None:
+    """Name the first row that is dated long after the others."""
+    if not (timeline.latest and (count := int(timeline.late_strays["rows"].sum()))):
+        return None
+    late = (b.filter(pl.col("time") > timeline.latest) for b in dataset.batches({"time": time}))
+    row = next(batch for batch in late if len(batch)).row(0, named=True)
+    place = dataset.account.place(row["row_number"], time.column)
+    others = f" and that of {counted(count - 1, 'more row')} lie" if count > 1 else " lies"
+    return (
+        f"{place}: the time {spelled_time(row['time'])}{others} far beyond the rest, which end at "
+        f"{spelled_time(timeline.latest)}."
+    )

@@ -12,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from liftmark.transforms.models import model_boosted
 from liftmark.transforms.models.features import OTHER
-from liftmark.transforms.models.folds import assign_folds, held_out_masks
+from liftmark.transforms.models.folds import assign_folds, customer_folds
 from liftmark.transforms.models.reasons import importance
 from liftmark.transforms.models.registry import MODEL_NAMES, model_class
 from tests.models.support import customer_rows, customers, options, rows_of
@@ -22,8 +22,8 @@ ROWS, NEW = customer_rows(900), customer_rows(1500, seed=1)
 
 def tuned(kind, rows):
     folds = assign_folds(np.arange(len(rows), dtype=np.uint64), rows.is_positive, 0)
-    masks = held_out_masks(folds, rows.is_positive)
-    return *kind.tune(rows, masks, options()), masks
+    masks = customer_folds(folds, rows.is_positive)
+    return *kind.tune(rows, masks, options()), [fold.held_out for fold in masks]
 
 
 @pytest.fixture(scope="module", params=MODEL_NAMES)

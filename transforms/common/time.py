@@ -16,6 +16,7 @@ TIME = pl.Datetime("us", "UTC")
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 DAY_SECONDS = 86_400
+DAY_MICROSECONDS = DAY_SECONDS * 10**6
 
 STRAY_SHARE = 0.005
 """At most this share of the rows, at either end, can be strays."""
@@ -48,8 +49,16 @@ def day_number(moment: datetime) -> int:
     return (in_utc(moment) - EPOCH).days
 
 
+def day_numbers(times: pl.Expr) -> pl.Expr:
+    return (times.to_physical() // DAY_MICROSECONDS).cast(pl.Int32)
+
+
+def midnight_of(day: int) -> datetime:
+    return EPOCH + timedelta(day)
+
+
 def spelled_day(number: int) -> str:
-    return spelled_time(EPOCH + timedelta(number))
+    return spelled_time(midnight_of(number))
 
 
 def in_days(times: pl.Series) -> pl.Series:
@@ -78,10 +87,10 @@ class Timeline:
     @classmethod
     def of(cls, batches: Iterable[pl.Series]) -> Self:
         def by_day(times: pl.Series) -> pl.DataFrame:
-            rows = times.drop_nulls().to_frame("time").group_by(day=col.time.dt.date())
+            rows = times.drop_nulls().to_frame("time").group_by(day=day_numbers(col.time))
             return rows.agg(rows=pl.len().cast(pl.Int64), first=col.time.min(), last=col.time.max())
 
-        days = pl.concat(map(by_day, batches)).group_by("day")
+        days = pl.concat(map(by_day, batches)).group_by(col.day.cast(pl.Date))
         return cls(days.agg(col.rows.sum(), col.first.min(), col.last.max()).sort("day"))
 
     @property

@@ -35,9 +35,14 @@ TESTABLE = (
 
 
 def comparisons(
-    shards: Shards, scored: Scored, sweeps: Sequence[Sweep], *, frequencies: bool
+    shards: Shards,
+    scored: Scored,
+    sweeps: Sequence[Sweep],
+    *,
+    frequencies: bool,
+    covariance: Array | None = None,
 ) -> pl.DataFrame:
-    """Needs two models or more, each swept with its places."""
+    """Needs two models or more, each swept with its places. `covariance` is the clustered one."""
     compared: list[pl.DataFrame] = []
     for blank_in, pairs in _pairs_by_blank_rows(scored).items():
         again = {
@@ -51,9 +56,12 @@ def comparisons(
             for model in sorted({model for pair in pairs for model in pair})
             if any(scored.blank_marks[other] != scored.blank_marks[model] for other in blank_in)
         }
-        compared.extend(
-            _compare(shards, scored, dict(enumerate(sweeps)) | again, pairs, frequencies)
-        )
+        found = _compare(shards, scored, dict(enumerate(sweeps)) | again, pairs, frequencies)
+        for (a, b), rows in zip(pairs, found, strict=True):
+            clustered = np.full(rows.height, np.nan)
+            if covariance is not None and not again:
+                clustered = covariance[:, a, a] + covariance[:, b, b] - 2 * covariance[:, a, b]
+            compared.append(rows.with_columns(clustered_variance=clustered.clip(0)))
         for swept in again.values():
             shards.store.release(kept for places in swept.places for kept in places.kept)
     return _tested(pl.concat(compared).sort("group", "a", "b"))
@@ -154,7 +162,7 @@ def _spread(
 def _tested(compared: pl.DataFrame) -> pl.DataFrame:
     variance = sum(col(f"{side}_spread") / metrics.variance_divisor(side) for side in metrics.SIDES)
     margin = metrics.Z_95 * col.error
-    tested = compared.with_columns(error=variance**0.5).select(
+    tested = compared.with_columns(error=col.clustered_variance.fill_nan(variance) ** 0.5).select(
         "partition",
         "model_a",
         "model_b",

@@ -87,7 +87,9 @@ LOG_LIKELIHOOD = pl.map_batches(
 
 
 AUC = (col.pairs / (col.positives * col.negatives)).clip(0, 1)
-MARGIN = Z_95 * (_variance("positive") + _variance("negative")).sqrt()
+CLUSTERED = pl.col("^clustered_variance$")
+"""A summary has this column where customers have several rows: see `clusters.py`."""
+MARGIN = Z_95 * pl.coalesce(CLUSTERED, _variance("positive") + _variance("negative")).sqrt()
 PLACEMENT_SUMS = {
     f"{side}_v{power}": col(f"{side}_square") * col(f"{side}_placement") ** power
     for side in SIDES

@@ -31,7 +31,7 @@ MOST_WEIGHT_DIGITS = 250
 @dataclass(frozen=True)
 class Block:
     identity: Handle
-    """row_number, id and label."""
+    """row_number, label, and any id and time."""
     outcome: Handle
     """is_positive, partition, and any weight and segments."""
     scores: tuple[Handle, ...]
@@ -82,6 +82,8 @@ class Scored:
     blank_marks: tuple[bytes, ...]
     """Equal for two models just when they left the same rows blank."""
     has_ids: bool
+    is_panel: bool = False
+    """Whether rows have an id and a time, so that a customer may rightly have several."""
 
     @property
     def partitions(self) -> list[str]:
@@ -168,7 +170,7 @@ def store_scores(
     """Put scored rows in the store. Batches of `block_rows` suit best; larger ones are cut.
 
     A batch has row_number, label (Enum), is_positive, partition (Enum) and score_0, score_1...,
-    which are null where a model gave no score. It may have id, weight and segment_0... (Enum).
+    which are null where a model gave no score. It may have id, time, weight and segment_N.
     """
     score_names = [f"score_{model}" for model in range(len(models))]
     marks = [blake2b() for _ in models]
@@ -179,7 +181,7 @@ def store_scores(
     for batch in _in_order(batches, date_order):
         for rows in batch.iter_slices(block_rows(shards, len(models))):
             identity = rows.select(
-                pl.selectors.by_name("row_number", "id", "label", require_all=False)
+                pl.selectors.by_name("row_number", "id", "time", "label", require_all=False)
             )
             outcome = rows.drop(*identity.columns, *score_names).rechunk()
             scores = [rows.select(name).rechunk() for name in score_names]
@@ -208,4 +210,5 @@ def store_scores(
         tuple(blanks.tolist()),
         tuple(mark.digest() for mark in marks),
         has_ids,
+        has_ids and "time" in identity,
     )

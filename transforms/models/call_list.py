@@ -1,9 +1,13 @@
 """Ranking a call list as it streams past, best first, and ending it at the budget."""
 
 from collections.abc import Iterable, Iterator
+from datetime import date
 
 import polars as pl
 from polars import col
+
+from liftmark.transforms.common.hashing import draws, text_hashes
+from liftmark.transforms.common.kernels import Array
 
 
 def ranked(pieces: Iterable[pl.DataFrame], most_contacts: int) -> Iterator[pl.DataFrame]:
@@ -20,3 +24,8 @@ def ranked(pieces: Iterable[pl.DataFrame], most_contacts: int) -> Iterator[pl.Da
         listed += rows.height
         last_score, last_rank = rows.select("score", "rank").row(-1)
         yield rows
+
+
+def held_back(ids: pl.Series, share: float, seed: int, day: date) -> Array:
+    """Who is in the control group. Holding the same people back each time would set them apart."""
+    return draws(text_hashes(ids), seed, f"control {day}") < share

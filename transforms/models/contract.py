@@ -12,6 +12,7 @@ from liftmark.transforms.common.hashing import mixed, number_hashes
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.models.features import Feature, SavedPart
+from liftmark.transforms.models.folds import Fold
 from liftmark.transforms.tables.declaration import Table
 
 Tuning = dict[str, int | float]
@@ -90,12 +91,9 @@ class Model(SavedPart):
     @classmethod
     @abstractmethod
     def tune(
-        cls, rows: Rows, folds: Sequence[Array], options: Options
+        cls, rows: Rows, folds: Sequence[Fold], options: Options
     ) -> tuple[Tuning, list[Array]]:
-        """Choose a tuning, and with it score each fold by a fit on the rows outside that fold.
-
-        A fold is a mask of the rows that it holds out.
-        """
+        """Choose a tuning, and with it score each fold by a fit on that fold's `fitted` rows."""
 
     @classmethod
     @abstractmethod

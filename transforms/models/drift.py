@@ -20,6 +20,7 @@ LARGE_PSI = 0.25
 MOST_EXAMPLES = 5
 TIED_SHARE = 0.1
 """A value with this share of the rows has a bin to itself, which no fall from it can hide in."""
+MOST_NAMED = 3
 IMPORTANT, MUCH_UNKNOWN, MANY_UNKNOWN = 0.05, 0.25, 20
 """A feature of this importance, newly unknown in this share and count of rows, spoils a list."""
 
@@ -171,14 +172,20 @@ class Drift:
                 )
 
     def shift_findings(self) -> Iterator[Finding]:
-        for feature, profile, counts, _ in self._each():
-            if profile.has_shifted(counts):
-                yield Finding(
-                    "feature_drift",
-                    "warning",
-                    f"'{feature.name}' has shifted a long way since training: PSI "
-                    f"{profile.psi(counts):.2f}. Check how it is exported, or train again.",
-                )
+        shifted = sorted(
+            (-profile.psi(counts), feature.name)
+            for feature, profile, counts, _ in self._each()
+            if profile.has_shifted(counts)
+        )
+        for index, name in shifted[:MOST_NAMED]:
+            message = (
+                f"'{name}' has shifted a long way since training: PSI {-index:.2f}. "
+                "Check how it is exported, or train again."
+            )
+            yield Finding("feature_drift", "warning", message)
+        if rest := shifted[MOST_NAMED:]:
+            message = f"And {counted(len(rest), 'more feature')}: see feature_drift."
+            yield Finding("feature_drift", "warning", message)
         if self._hidden:
             message = (
                 f"The drift of {listing(sorted(self._hidden))} cannot be measured from these "

@@ -1,6 +1,7 @@
 """Inner folds of the training rows, for tuning and for out-of-fold scores."""
 
 from math import ceil
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,16 @@ from liftmark.transforms.common.kernels import Array
 FOLD_COUNT = 5
 ENOUGH_HELD_OUT = 3000
 """With this many held-out rows of the rarer class, more folds would only cost time."""
+STRETCH, LEAST_FITTED = 0.1, 0.4
+"""The shares of the training rows that a forward fold holds out, and is fitted on, at least."""
+FEWEST_RARE = 30
+
+
+class Fold(NamedTuple):
+    """Masks of the rows."""
+
+    fitted: Array
+    held_out: Array
 
 
 def assign_folds(customers: Array, is_positive: Array, seed: int) -> Array:
@@ -33,8 +44,37 @@ def assign_folds(customers: Array, is_positive: Array, seed: int) -> Array:
     return folds[customer_of]
 
 
-def held_out_masks(folds: Array, is_positive: Array) -> list[Array]:
-    """The rows of as many folds as it takes to judge by."""
+def customer_folds(folds: Array, is_positive: Array) -> list[Fold]:
+    """As many of the folds as it takes to judge by."""
     count = int(folds.max()) + 1
-    rare_per_fold = min(is_positive.sum(), (~is_positive).sum()) / count
-    return [folds == fold for fold in range(min(count, ceil(ENOUGH_HELD_OUT / rare_per_fold)))]
+    rare_per_fold = _rarer(is_positive) / count
+    needed = min(count, ceil(ENOUGH_HELD_OUT / rare_per_fold))
+    return [Fold(folds != fold, folds == fold) for fold in range(needed)]
+
+
+def forward_folds(times: Array, is_positive: Array, horizon: int) -> list[Fold]:
+    """The latest stretches of whole dates, each fitted on the rows whose window ends before it.
+
+    None, if there are too few dates. `horizon` is in the unit of the times.
+    """
+    ordered, folds, stop = np.sort(times), list[Fold](), len(times)
+    while (
+        len(folds) < FOLD_COUNT
+        and sum(_rarer(is_positive[f.held_out]) for f in folds) < ENOUGH_HELD_OUT
+    ):
+        start = ordered[max(0, stop - ceil(STRETCH * len(times)))]
+        fold = Fold(
+            times + max(1, horizon) <= start, (times >= start) & (times <= ordered[stop - 1])
+        )
+        if (
+            fold.fitted.mean() < LEAST_FITTED
+            or min(_rarer(is_positive[one]) for one in fold) < FEWEST_RARE
+        ):
+            break
+        folds.append(fold)
+        stop = int(np.searchsorted(ordered, start))
+    return folds
+
+
+def _rarer(is_positive: Array) -> int:
+    return int(min(is_positive.sum(), (~is_positive).sum()))

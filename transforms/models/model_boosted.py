@@ -10,6 +10,7 @@ from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.evaluation.calibration import sigmoid
 from liftmark.transforms.models.contract import Model, Options, Rows, Tuning
 from liftmark.transforms.models.features import Feature
+from liftmark.transforms.models.folds import Fold
 from liftmark.transforms.models.forest import Forest, Node, is_tree
 
 MOST_ROUNDS = 1000
@@ -31,7 +32,7 @@ class Boosted(Model):
 
     @classmethod
     def tune(
-        cls, rows: Rows, folds: Sequence[Array], options: Options
+        cls, rows: Rows, folds: Sequence[Fold], options: Options
     ) -> tuple[Tuning, list[Array]]:
         """Each fold is a slice to stop early on. All stop at the round that is best overall."""
         import lightgbm
@@ -42,13 +43,15 @@ class Boosted(Model):
                 parameters | {"early_stopping_round": PATIENCE},
                 _dataset(rows, parameters),
                 MOST_ROUNDS,
-                folds=[(np.flatnonzero(~fold), np.flatnonzero(fold)) for fold in folds],
+                folds=[
+                    (np.flatnonzero(fold.fitted), np.flatnonzero(fold.held_out)) for fold in folds
+                ],
                 return_cvbooster=True,
             )
             losses = history["valid binary_logloss-mean"]
             rounds = int(np.argmin(losses)) + 1
             scores = [
-                cls.of(booster, rounds, rows).predict(rows.where(fold).values)
+                cls.of(booster, rounds, rows).predict(rows.where(fold.held_out).values)
                 for booster, fold in zip(history["cvbooster"].boosters, folds, strict=True)
             ]
             return min(losses), {"leaves": leaves, "rounds": rounds}, scores

@@ -1,6 +1,7 @@
 """Logistic regression with a ridge penalty, fitted by scikit-learn."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,12 +11,14 @@ from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.evaluation.calibration import sigmoid
 from liftmark.transforms.models.contract import Model, Options, Rows, Tuning
 from liftmark.transforms.models.features import Feature, SavedPart
+from liftmark.transforms.models.folds import Fold
 from liftmark.transforms.tables.declaration import Table
 from liftmark.transforms.tables.models import COEFFICIENTS
 
 PENALTIES = (1000, 300, 100, 30, 10, 3, 1, 0.1)
 TAIL = 0.005
 """The share of a number's values at each end that are capped, so that no outlier sets its slope."""
+SKEWED, SKEW_ROWS = 1, 100_000
 LARGEST = 1e200
 """Numbers are capped here too, so that their sums and differences stay finite."""
 
@@ -30,11 +33,14 @@ class Term(SavedPart):
     highest: float = 0
     if_known: float = 0
     if_blank: float = 0
+    log_unit: float = 0
+    """If above 0, the slope and the centre are those of the number's logarithm in this unit."""
 
     def of(self, values: Array) -> Array:
         if self.by_code:
             return np.array(self.by_code)[values.astype(np.intp)]
-        known = (values.clip(self.lowest, self.highest) - self.centre) * self.slope + self.if_known
+        numbers = _logged(values.clip(self.lowest, self.highest), self.log_unit)
+        known = (numbers - self.centre) * self.slope + self.if_known
         return np.where(np.isnan(values), self.if_blank, known)
 
 
@@ -44,29 +50,36 @@ class Logistic(Model):
 
     @classmethod
     def tune(
-        cls, rows: Rows, folds: Sequence[Array], options: Options
+        cls, rows: Rows, folds: Sequence[Fold], options: Options
     ) -> tuple[Tuning, list[Array]]:
         from sklearn.metrics import log_loss
 
-        def try_penalties(fold: Array) -> tuple[list[Array], list[float]]:
-            held_out = rows.where(fold)
-            models = cls._path(rows.where(~fold), PENALTIES)
-            tried = [model.predict(held_out.values) for model in models]
-            y, weights = held_out.is_positive, held_out.weights
-            return tried, [log_loss(y, s, sample_weight=weights, normalize=False) for s in tried]
+        def tuned(logs: int) -> tuple[float, Tuning, list[Array]]:
+            def try_penalties(fold: Fold) -> tuple[list[Array], list[float]]:
+                held_out = rows.where(fold.held_out)
+                models = cls._path(rows.where(fold.fitted), PENALTIES, bool(logs))
+                tried = [model.predict(held_out.values) for model in models]
+                loss = partial(log_loss, held_out.is_positive, sample_weight=held_out.weights)
+                return tried, [loss(scores, normalize=False) for scores in tried]
 
-        with _one_blas_thread():
             scores, losses = zip(*map(try_penalties, folds), strict=True)
-        best = int(np.sum(losses, axis=0).argmin())
-        return {"penalty": PENALTIES[best]}, [tried[best] for tried in scores]
+            best = int((totals := np.sum(losses, axis=0)).argmin())
+            tuning: Tuning = {"penalty": PENALTIES[best], "logs": logs}
+            return totals[best], tuning, [tried[best] for tried in scores]
+
+        numbers = (v for f, v in zip(rows.features, rows.values, strict=True) if not f.is_category)
+        with _one_blas_thread():
+            tried = rows.map(tuned, [0, 1] if any(map(_log_unit, numbers)) else [0])
+        _, tuning, scores = min(tried, key=lambda one: one[0])
+        return tuning, scores
 
     @classmethod
     def fit(cls, rows: Rows, tuning: Tuning, options: Options) -> Self:
         with _one_blas_thread():
-            return next(cls._path(rows, [tuning["penalty"]]))
+            return next(cls._path(rows, [tuning["penalty"]], bool(tuning.get("logs"))))
 
     @classmethod
-    def _path(cls, rows: Rows, penalties: Sequence[float]) -> Iterator[Self]:
+    def _path(cls, rows: Rows, penalties: Sequence[float], logs: bool) -> Iterator[Self]:
         """A model for each penalty, each fit starting from the one before."""
         from sklearn.linear_model import LogisticRegression
 
@@ -74,7 +87,7 @@ class Logistic(Model):
         blocks = [
             _Categories(values, weights, feature)
             if feature.is_category
-            else _Numbers(values, weights)
+            else _Numbers(values, weights, _log_unit(values) if logs else 0)
             for feature, values in zip(rows.features, rows.values, strict=True)
         ]
         starts = np.cumsum([0, *(block.width for block in blocks)])
@@ -115,7 +128,9 @@ class Logistic(Model):
                 continue
             at_zero = term.if_known - term.slope * term.centre
             intercept += at_zero
-            records.append((name, feature.title, term.slope, term.lowest, term.highest))
+            unit = term.log_unit
+            title = f"ln(1 + {feature.title} / {unit!r})" if unit else feature.title
+            records.append((name, title, term.slope, term.lowest, term.highest))
             if term.if_blank != term.if_known:
                 records.append((name, f"{name} is blank", term.if_blank - at_zero, None, None))
         schema = COEFFICIENTS.schema
@@ -145,7 +160,8 @@ class _Numbers:
 
     width = 2
 
-    def __init__(self, numbers: Array, weights: Array) -> None:
+    def __init__(self, numbers: Array, weights: Array, log_unit: float) -> None:
+        self._log_unit = log_unit
         is_blank = np.isnan(numbers)
         self._blank_share = float(np.average(is_blank, weights=weights))
         known, weights = (
@@ -158,17 +174,19 @@ class _Numbers:
         )
         if lowest == highest:  # A rare flag is all tail.
             lowest, highest = known.min(), known.max()
-        capped = known.clip(lowest, highest)
+        capped = _logged(known.clip(lowest, highest), log_unit)
         self._centre = float(np.average(capped, weights=weights))
         self._bounds = float(lowest), float(highest)
         self._scale = 0.0
-        if reach := highest - lowest:  # Dividing by it first keeps the squares from overflowing.
+        if reach := np.ptp(capped):  # Dividing by it first keeps the squares from overflowing.
             variance = np.average(((capped - self._centre) / reach) ** 2, weights=weights)
             self._scale = float(1 / (np.sqrt(variance) * reach))
 
     def entries(self, numbers: Array) -> tuple[Array, Array | float]:
         is_blank = np.isnan(numbers)
-        standardised = (numbers.clip(*self._bounds) - self._centre) * self._scale
+        standardised = (
+            _logged(numbers.clip(*self._bounds), self._log_unit) - self._centre
+        ) * self._scale
         return is_blank, np.where(is_blank, 1.0, standardised)
 
     def term(self, coefficients: Array) -> tuple[Term, float]:
@@ -179,9 +197,29 @@ class _Numbers:
             lowest=self._bounds[0],
             highest=self._bounds[1],
             if_known=-mean,
+            log_unit=self._log_unit,
             if_blank=coefficients[1] - mean,
         )
         return term, mean
+
+
+def _logged(numbers: Array, unit: float) -> Array:
+    return np.copysign(np.log1p(np.abs(numbers) / unit), numbers) if unit else numbers
+
+
+def _log_unit(numbers: Array) -> float:
+    """For counts and amounts with a long tail, what a small one is. Else 0."""
+    known = numbers[:: 1 + len(numbers) // SKEW_ROWS]
+    known = known[np.abs(known) < 1e50]
+    if len(known) < 2 or np.quantile(known, 0.05) < 0:
+        return 0
+    capped = known.clip(*np.quantile(known, [TAIL, 1 - TAIL]))
+    if (
+        len(np.unique(capped)) <= 3
+        or np.mean((capped - capped.mean()) ** 3) <= SKEWED * capped.std() ** 3
+    ):
+        return 0
+    return float(f"{np.quantile(capped[capped > 0], 0.1, method='lower').clip(1e-50, 1):.2g}")
 
 
 def _design(blocks: Sequence[_Categories | _Numbers], starts: Array, values: Array) -> Any:

@@ -10,6 +10,7 @@ import polars as pl
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.models.contract import Model, Options, Rows, Tuning
 from liftmark.transforms.models.features import Feature
+from liftmark.transforms.models.folds import Fold
 from liftmark.transforms.models.forest import Forest, Node, is_tree
 from liftmark.transforms.models.growing import Grower, Grown
 from liftmark.transforms.models.pruning import leaves, pruned, shrunk_scores
@@ -35,7 +36,7 @@ class Tree(Model):
 
     @classmethod
     def tune(
-        cls, rows: Rows, folds: Sequence[Array], options: Options
+        cls, rows: Rows, folds: Sequence[Fold], options: Options
     ) -> tuple[Tuning, list[Array]]:
         costs, shrinkages = (LEAF_COSTS, SHRINKAGES) if options.prune else ((0,), (0,))
         usual = int(np.clip(len(rows) // 100, 1, LEAF_ROWS)) if options.prune else 1
@@ -44,7 +45,7 @@ class Tree(Model):
         losses = np.zeros((len(costs), len(shrinkages)))
         tried = []
         for fold in folds:
-            tree, held_out = grower.grow(~fold, options.max_depth), rows.where(fold)
+            tree, held_out = grower.grow(fold.fitted, options.max_depth), rows.where(fold.held_out)
             ends = leaves(tree.nodes, held_out.values)
             candidates = [_finished(tree, rows, cost, shrinkages) for cost in costs]
             scores = np.array([scores[:, moved] for _, scores, moved in candidates])

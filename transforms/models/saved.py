@@ -1,6 +1,7 @@
 """The saved format: all that is needed to score new rows just as the training run did."""
 
 import json
+from datetime import datetime
 from typing import Any, Self
 
 import numpy as np
@@ -63,6 +64,8 @@ class SavedModels(SavedPart):
     chosen_on: str
     threshold_rule: str
     fitted_rows: int
+    fitted_until: datetime | None = None
+    """The latest date among those rows."""
     features: list[Feature] = Field(min_length=1)
     profiles: list[Profile]
     """How each feature was distributed in training."""
@@ -81,7 +84,9 @@ class SavedModels(SavedPart):
         return self.models[self.names.index(self.selected)]
 
     def table(self) -> pl.DataFrame:
-        shared = self.model_dump(include={"chosen_on", "threshold_rule", "fitted_rows"})
+        shared = self.model_dump(
+            include={"chosen_on", "threshold_rule", "fitted_rows", "fitted_until"}
+        )
         return pl.DataFrame(
             {
                 "model": one.name,

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -35,15 +35,24 @@ def _sides(is_testing: Array, is_validation: Array) -> pl.Series:
     return pl.Series([TRAINING, TESTING, VALIDATION]).gather(places)
 
 
-def start_of_latest(counts: pl.DataFrame, row_count: float, column: str) -> datetime:
-    """The `time` from which there are most nearly this many `rows`, leaving some before it."""
+def start_of_latest(
+    counts: pl.DataFrame, row_count: float, column: str, horizon: timedelta
+) -> datetime:
+    """The `time` from which there are most nearly this many `rows`, leaving some before it.
+
+    The rows in the horizon before it are lost to both sides alike.
+    """
     if counts.height < 2:
         raise InputError(
             f"'{column}' has too few different times among the labelled rows to split by. "
             "Pass --split share to hold out a share of the customers."
         )
     from_here = counts["rows"].cum_sum(reverse=True).to_numpy()[1:]
-    start: datetime = counts["time"][1 + int(np.abs(from_here - row_count).argmin())]
+    total = counts["rows"].sum()
+    earlier = counts["time"].search_sorted(counts["time"][1:] - horizon, "right").to_numpy()
+    before = np.minimum(np.append(0, counts["rows"].cum_sum())[earlier], total - from_here)
+    miss = np.abs(from_here * (total / (from_here + before)) - row_count)
+    start: datetime = counts["time"][1 + int(np.where(before, miss, np.inf).argmin())]
     return start
 
 

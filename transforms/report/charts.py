@@ -4,6 +4,7 @@ Users' text only ever goes into data and literal values, never into a field name
 """
 
 from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
 from typing import Any
 
 from liftmark.transforms.report.content import Chart, Row
@@ -15,6 +16,7 @@ COLOURS = ("#1d5fd1", "#e2711d", "#0f9488", "#9146c9", "#d1356b", "#a38300", "#3
 PALE = "#a9c5f2"
 GREY = "#9aa5b1"
 BAR_STEP = 26
+BRIEF = timedelta(minutes=10)
 STYLE: Spec = {
     "font": "-apple-system, BlinkMacSystemFont, 'Segoe UI', Roboto, 'Noto Sans', sans-serif",
     "view": {"stroke": None},
@@ -62,6 +64,22 @@ def axis(
         "scale": scale,
         "axis": {"format": format},
     }
+
+
+def time_axis(title: str, span: timedelta) -> Spec:
+    """For a field `time` of `instants`."""
+    pattern = "%d %b %Y" if span > timedelta(days=6) else "%d %b %H:%M"
+    return {
+        "field": "time",
+        "type": "temporal",
+        "title": title,
+        "scale": {"type": "utc", "padding": 14},
+        "axis": {"tickCount": 6, "grid": False, "format": pattern + ":%S" * (span < BRIEF)},
+    }
+
+
+def instants(days: Sequence[date]) -> list[int]:
+    return [(day - date(1970, 1, 1)) // timedelta(milliseconds=1) for day in days]
 
 
 def share_axis(field: str, title: str) -> Spec:

@@ -70,6 +70,8 @@ def review_headline(tables: RunTables) -> Headline:
         _on_shared_rows(focus),
         _against_the_rival(tables, focus),
         *(_what_it_earns(row) for row in best_profit),
+        "That is the test. The saved model has since been refitted on every finished date."
+        * bool(tables.settings.get("refitted")),
         "These are the rows that it was trained on, which flatter it."
         * (focus.row["role"] == "training"),
     ]

@@ -7,12 +7,14 @@ from liftmark.transforms.report.drivers import drivers_sections
 from liftmark.transforms.report.recommenders import recommender_sections
 from liftmark.transforms.report.review_details import evidence_section, review_sections
 from liftmark.transforms.report.similar import similar_section
+from liftmark.transforms.report.snapshots import snapshots_sections
 from liftmark.transforms.report.tables import History, RunTables
 from liftmark.transforms.report.trend import trend_section
 
 
 def sections(tables: RunTables, history: History | None = None) -> list[Section]:
     every = [
+        *snapshots_sections(tables),
         *review_sections(tables),
         call_list_section(tables),
         *drivers_sections(tables),

@@ -11,6 +11,7 @@ from liftmark.transforms.report.content import Figure, Grid
 from liftmark.transforms.report.recommenders import recommender_headline
 from liftmark.transforms.report.review import review_headline
 from liftmark.transforms.report.similar import similar_headline
+from liftmark.transforms.report.snapshots import snapshots_headline
 from liftmark.transforms.report.tables import RunTables
 from liftmark.transforms.report.wording import LONGEST_SENTENCE, SEVERITY_LABELS, excerpt, shown
 
@@ -49,6 +50,8 @@ def summarise(tables: RunTables) -> Summary:
     run, name = tables.run, tables.run["name"]
     if run["job"] == "recommend":
         headlines = [recommender_headline(tables)]
+    elif run["job"] == "snapshots":
+        headlines = [snapshots_headline(tables)]
     elif run["job"] == "similar":
         headlines = [similar_headline(tables)]
     else:

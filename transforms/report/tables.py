@@ -27,7 +27,7 @@ class RunTables:
         """The rows that `narrow` leaves of a table that can be large."""
         return narrow(self.scans[table]).collect().to_dicts() if table in self else []
 
-    def rows(self, table: str, **equal_to: object) -> list[Row]:
+    def rows(self, table: str, /, **equal_to: object) -> list[Row]:
         """Rows of a small table, which is read once."""
         if table not in self._small:
             self._small[table] = self.query(table, lambda whole: whole)

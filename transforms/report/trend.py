@@ -1,7 +1,6 @@
 """The job's main figure over its runs."""
 
 from collections.abc import Mapping
-from datetime import timedelta
 
 import polars as pl
 from polars import col
@@ -14,7 +13,6 @@ from liftmark.transforms.report.tables import History, RunTables
 from liftmark.transforms.report.wording import shown
 
 MOST_RUNS = 200
-BRIEF = timedelta(minutes=10)
 _GATES = {"field": "gates", "type": "nominal", "title": "Gates"}
 
 
@@ -65,35 +63,25 @@ def _trend(tables: RunTables, history: History) -> Panel | None:
 def _panel(
     rows: pl.DataFrame, y: charts.Spec, legend: Mapping[str, str], reading: str
 ) -> Panel | None:
-    is_recent = col.started_at.rank("dense", descending=True) <= MOST_RUNS
-    rows = rows.drop_nulls(y["field"]).filter(is_recent)
+    is_rerun = col.started_at < col.started_at.max().over("as_of")
+    is_recent = col.as_of.rank("dense", descending=True) <= MOST_RUNS
+    rows = rows.drop_nulls(y["field"]).filter(~is_rerun, is_recent)
     run_count = rows["run_id"].n_unique()
     if run_count < 2:
         return None
     series = (
-        rows.sort("started_at")
+        rows.sort("as_of")
         .group_by("name", maintain_order=True)
         .agg(
             y["field"],
-            time=col.started_at.dt.epoch("ms"),
+            time=col.as_of.dt.epoch("ms"),
             gates=pl.when("passed").then(pl.lit("passed")).otherwise(pl.lit("failed")),
         )
     )
-    chart = charts.lines(series.to_dicts(), _time_axis(rows), y, legend, dots=True, hints=[_GATES])
+    x = charts.time_axis("As of (UTC)", rows.select(col.as_of.max() - col.as_of.min()).item())
+    chart = charts.lines(series.to_dicts(), x, y, legend, dots=True, hints=[_GATES])
     if not rows["passed"].all():
         charts.ring(chart, "datum.gates === 'failed'")
         reading += " A red ring marks a run that failed a gate."
     title = f"Over the last {run_count} runs"
     return Panel(title, reading, chart, wide=True)
-
-
-def _time_axis(rows: pl.DataFrame) -> charts.Spec:
-    span = rows.select(col.started_at.max() - col.started_at.min()).item()
-    pattern = "%d %b %Y" if span > timedelta(days=6) else "%d %b %H:%M"
-    return {
-        "field": "time",
-        "type": "temporal",
-        "title": "Run started (UTC)",
-        "scale": {"type": "utc", "padding": 14},
-        "axis": {"tickCount": 6, "grid": False, "format": pattern + ":%S" * (span < BRIEF)},
-    }

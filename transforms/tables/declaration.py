@@ -13,6 +13,7 @@ TEXT = pl.String()
 WHOLE = pl.Int64()
 NUMBER = pl.Float64()
 FLAG = pl.Boolean()
+DATE = pl.Date()
 MOST_ENUM_VALUES = 1_000
 
 TYPE_NAMES: dict[pl.DataType, str] = {
@@ -21,7 +22,7 @@ TYPE_NAMES: dict[pl.DataType, str] = {
     NUMBER: "Float64",
     FLAG: "Boolean",
     TIME: "Timestamp",
-    pl.Date(): "Date",
+    DATE: "Date",
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from liftmark.transforms.common.time import TIME
 from liftmark.transforms.tables.declaration import FLAG, NUMBER, TEXT, WHOLE, Column, Table
 
 _MODEL = Column(TEXT, "The model's name.")
@@ -17,10 +18,11 @@ MODELS = Table(
         "model": _MODEL,
         "selected": Column(FLAG, "Whether it makes the call list and is judged by the gates."),
         "selection_auc": Column(NUMBER, "Its AUC on the scores that the choice was made on."),
-        "chosen_on": Column(TEXT, "Which scores those were: validation or out-of-fold."),
+        "chosen_on": Column(TEXT, "Which scores those were: validation, out-of-fold or forward."),
         "threshold": Column(NUMBER, "The saved threshold; null if none pays.", nullable=True),
         "threshold_rule": Column(TEXT, "The rule that chose the threshold."),
         "fitted_rows": Column(WHOLE, "How many training rows it was fitted on."),
+        "fitted_until": Column(TIME, "The latest date among them.", nullable=True),
         "tuning": Column(TEXT, "What was tuned within the training rows, as JSON."),
     },
 )

@@ -64,12 +64,16 @@ def _columns(dataset: Dataset, mentions: Mentions) -> Iterator[tuple[str, ViewCo
     for name in dataset.columns:
         is_key = name.lower() in mentions.keys or names_a_code(name)
         if name.lower() in mentions.named:
-            yield name, _stored(dataset, name) or _parsed(dataset, name, is_key)
+            yield name, typed_column(dataset, name, is_key)
         elif mentions.has_star:
             with suppress(InputError):  # A column that no job can read, such as a list.
                 yield name, _stored(dataset, name) or _passed_on(dataset, name, is_key)
         else:
             yield name, ViewColumn(None)
+
+
+def typed_column(dataset: Dataset, name: str, is_key: bool = False) -> ViewColumn:
+    return _stored(dataset, name) or _parsed(dataset, name, is_key or names_a_code(name))
 
 
 def _stored(dataset: Dataset, name: str) -> ViewColumn | None:

@@ -1,6 +1,6 @@
 """Applying saved models to every row: scores for the review, and the call list."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,6 @@ from liftmark.flows.steps.churn.customers import (
 )
 from liftmark.transforms.common.errors import counted
 from liftmark.transforms.common.findings import Finding
-from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.common.text import folded
 from liftmark.transforms.evaluation.rows import Scored, store_scores
 from liftmark.transforms.models.drift import Drift
@@ -28,7 +27,9 @@ from liftmark.transforms.parsing.fields import Field
 from liftmark.transforms.tables.models import FEATURE_DRIFT, PREDICTIONS, predictions_with
 
 SLICE_ROWS = 1 << 15
-REVIEWED = pl.selectors.matches(r"^(row_number|id|label|is_positive|partition|weight|segment_\d+)$")
+REVIEWED = pl.selectors.matches(
+    r"^(row_number|id|time|label|is_positive|partition|weight|segment_\d+)$"
+)
 LISTED = pl.selectors.matches(r"^(row_number|id|time|label|carried_\d+)$")
 
 
@@ -41,6 +42,8 @@ class Scoring:
     """Whether the call list takes all rows, as it does when none is a current customer."""
     refuses_unknown: bool = False
     """Whether to stop if the rows lack much of an important feature."""
+    reviewed: SavedModels | None = None
+    """The models to review, if they are not the saved ones."""
 
     def __post_init__(self) -> None:
         dataset = self.customers.datasets[0]
@@ -87,7 +90,9 @@ class Scoring:
                 profile = self.saved.chosen.score_profile
                 self.score_counts += profile.count(pieces["score"].to_numpy())
                 call_list.add(pieces)
-            if (labelled := batch.drop_nulls("is_positive")).height:
+            if (
+                labelled := batch.drop_nulls(["is_positive", *{"partition"} & {*batch.columns}])
+            ).height:
                 yield self._in_slices(self._for_review, labelled)
             if batch.height:
                 done = batch["row_number"][-1]
@@ -106,17 +111,16 @@ class Scoring:
             call_list.bar(batch.select(pl.exclude("^feature_.*$")).filter(is_unwanted | has_left))
         return batch.filter(~is_unwanted)
 
-    def _encoded(self, rows: pl.DataFrame) -> tuple[Array, Sequence[pl.Series]]:
-        columns = feature_columns(self.saved.features, rows)
-        return encode_all(self.saved.features, columns), columns
-
     def _for_review(self, rows: pl.DataFrame) -> pl.DataFrame:
-        values, _ = self._encoded(rows)
-        scores = {f"score_{n}": one.score(values) for n, one in enumerate(self.saved.models)}
-        return rows.select(REVIEWED).with_columns(**scores)
+        models = self.reviewed or self.saved
+        values = encode_all(models.features, feature_columns(models.features, rows))
+        scores = {f"score_{n}": one.score(values) for n, one in enumerate(models.models)}
+        kept = REVIEWED if self.customers.is_dated else REVIEWED - pl.selectors.matches("^time$")
+        return rows.select(kept).with_columns(**scores)
 
     def _for_list(self, rows: pl.DataFrame) -> pl.DataFrame:
-        values, columns = self._encoded(rows)
+        columns = feature_columns(self.saved.features, rows)
+        values = encode_all(self.saved.features, columns)
         self.drift.add(values, columns)
         chosen = self.saved.chosen
         scores = chosen.score(values)
@@ -141,7 +145,10 @@ class Scoring:
         if call_list.rows_added:
             self.run.write(FEATURE_DRIFT, self.drift.table())
             self.run.findings.extend(self._list_findings(call_list))
-            self.run.findings.extend([*self.drift.unseen_findings(), *self.drift.shift_findings()])
+            self.run.findings.extend(self.drift.unseen_findings())
+            # Totals and tenures grow by themselves, and models that were just fitted are no remedy.
+            if not (self.reviewed and self.run.settings.horizon):
+                self.run.findings.extend(self.drift.shift_findings())
 
     def _list_findings(self, call_list: CallList) -> Iterator[Finding]:
         listed, threshold = counted(call_list.customers, "customer"), self.saved.chosen.threshold

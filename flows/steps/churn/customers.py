@@ -41,6 +41,8 @@ class Customers:
     timeline: Timeline | None = None
     unfinished_from: datetime | None = None
     """From this time on, no label is an outcome."""
+    last_finished: datetime | None = None
+    """The latest time whose horizon has passed by --as-of. No later label is known yet."""
 
     @property
     def is_dated(self) -> bool:
@@ -88,6 +90,9 @@ class Customers:
         if self.labels is None:
             return batch.with_columns(is_positive=pl.lit(None, pl.Boolean))
         batch = batch.with_columns(is_positive=self.labels.is_positive(batch["label"]))
+        if self.last_finished:
+            is_known = (pl.col.time <= self.last_finished).fill_null(True)
+            batch = batch.with_columns(pl.when(is_known).then(pl.col("label", "is_positive")))
         if self.unfinished_from:
             is_late = (pl.col.time >= self.unfinished_from).fill_null(False)
             has_left = (is_late & pl.col.is_positive).fill_null(False)

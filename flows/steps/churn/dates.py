@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import timedelta
 from typing import Any
 
 from liftmark.config.score import ScoreSettings
@@ -32,6 +33,10 @@ def with_time(run: Run[Any], customers: Customers) -> Customers:
     customers = replace(customers, timeline=timeline)
     if not customers.labels:
         return customers
+    if horizon := run.settings.horizon:
+        timeline.need_dates(time.column, "--horizon")
+        if run.settings.as_of:
+            return replace(customers, last_finished=run.settings.as_of - timedelta(horizon))
     outcomes = customers.outcomes()
     if fall := find_shortfall(outcomes, UNFINISHED):
         message = (

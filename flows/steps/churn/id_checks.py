@@ -23,11 +23,12 @@ def id_findings(run: Run[Any], scored: Scored, roles: Roles) -> Iterator[Finding
 
     def ids_in(block: Block) -> pl.DataFrame:
         partitions = block.outcome.load()["partition"].to_physical()
-        return pl.DataFrame([block.identity.load()["id"], partitions, role_of.gather(partitions)])
+        rows = block.identity.load().select("id", time="time" if scored.is_panel else 0)
+        return rows.hstack([partitions, role_of.gather(partitions)])
 
     run.warehouse.database.add("reviewed_ids", map(ids_in, scored.blocks))
     ids = run.warehouse.database.read("repeated_ids", examples=EXAMPLES).row(0, named=True)
-    if ids["shared"]:
+    if ids["shared"] and not run.settings.horizon:
         sides = " and ".join(role for role in USUAL_NAMES if roles.named(role))
         message = (
             f"The {sides} partitions share {counted(ids['shared'], 'id')}, such as "
@@ -35,9 +36,10 @@ def id_findings(run: Run[Any], scored: Scored, roles: Roles) -> Iterator[Finding
         )
         yield Finding("id_overlap", "warning", message)
     if ids["repeated"]:
+        where = "at one time" if scored.is_panel else "in a partition"
+        narrow = "" if scored.is_panel else ", so intervals may be too narrow"
         message = (
-            f"There is more than one row in a partition for {counted(ids['repeated'], 'id')}, such "
-            f"as {listing(ids['repeated_examples'])}. Each row counts, so intervals may be too "
-            "narrow."
+            f"There is more than one row {where} for {counted(ids['repeated'], 'id')}, such "
+            f"as {listing(ids['repeated_examples'])}. Each row counts{narrow}."
         )
         yield Finding("duplicate_ids", "warning", message)

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
@@ -40,6 +41,12 @@ class CustomerSplit:
     numbers_equal_rows: bool = False
     test_from: datetime | None = None
     validate_from: datetime | None = None
+    last_times: Mapping[str, datetime] = field(default_factory=dict)
+    """By role, the latest time whose window ends before the next role's dates start."""
+
+    @property
+    def is_by_time(self) -> bool:
+        return self.is_made and not self.is_by_share
 
     @property
     def is_by_share(self) -> bool:
@@ -66,7 +73,10 @@ class CustomerSplit:
     def batches(
         self, extra: Mapping[str, Field], with_customer: bool = False
     ) -> Iterator[pl.DataFrame]:
-        """Rows with `partition` and, if asked, `customer`: a hash of the id or the content."""
+        """Rows with `partition` and, if asked, `customer`: a hash of the id or the content.
+
+        The partition is null where a row's window reaches into the dates that are held out.
+        """
         with_customer |= self.is_by_share
         numbering = splitting.Numbering()
         for batch in self.customers.batches({**extra, **(self.content if with_customer else {})}):
@@ -75,12 +85,18 @@ class CustomerSplit:
             if with_customer:
                 batch = batch.with_columns(customer=self._customer_hashes(batch, numbering))
                 batch = batch.drop(self.content.keys() - extra.keys())
+            for role, last in self.last_times.items():
+                reaches_in = col.partition.is_in(self.roles.named(role)) & (col.time > last)
+                batch = batch.with_columns(pl.when(~reaches_in.fill_null(False)).then("partition"))
             yield batch.with_columns(partition=self._by_share(batch)) if self.is_by_share else batch
 
     def rows_for(
-        self, role: str, extra: Mapping[str, Field], with_customer: bool = True
+        self, role: str | None, extra: Mapping[str, Field], with_customer: bool = True
     ) -> Iterator[pl.DataFrame]:
-        has_role = col.is_positive.is_not_null() & col.partition.is_in(self.roles.named(role))
+        """The labelled rows of a role, or all of them."""
+        has_role = col.is_positive.is_not_null()
+        if role:
+            has_role &= col.partition.is_in(self.roles.named(role))
         return (batch.filter(has_role) for batch in self.batches(extra, with_customer))
 
     def _without_customers(self, batch: pl.DataFrame) -> pl.Series:
@@ -118,8 +134,10 @@ def make_split(
 ) -> CustomerSplit:
     """`others` are the columns that have no role yet."""
     split = CustomerSplit(run.settings, customers)
-    if split.is_made and not split.is_by_share:
+    if split.is_by_time:
         split = _with_time_cuts(run, split)
+    if run.settings.horizon and not split.is_by_share:
+        split = _with_windows_apart(run, split, timedelta(run.settings.horizon))
     if "id" not in customers.fields:
         split = _with_detected_id(run, split, others)
     if "id" not in split.customers.fields or _has_blank_ids(split.customers):
@@ -210,6 +228,7 @@ def _with_time_cuts(run: Run[TrainSettings], split: CustomerSplit) -> CustomerSp
     assert timeline
     counts = replace(customers, datasets=customers.datasets[:1]).outcomes()
     total, test_from, validate_from = int(counts["rows"].sum()), settings.test_from, None
+    gap = timedelta(settings.horizon or 0)
     if test_from and (counts["time"] >= test_from).n_unique() < 2:
         ends = " to ".join(map(timeline.spelled, [*counts["time"][:1], *counts["time"][-1:]]))
         why = ", as later outcomes have not arrived" if customers.unfinished_from else ""
@@ -218,10 +237,42 @@ def _with_time_cuts(run: Run[TrainSettings], split: CustomerSplit) -> CustomerSp
             f"'{column}' runs from {ends}{why}."
         )
     if not test_from and settings.held_out_share:
-        test_from = splitting.start_of_latest(counts, total * settings.held_out_share, column)
+        test_from = splitting.start_of_latest(counts, total * settings.held_out_share, column, gap)
     if settings.validation_share:
-        earlier = counts.filter(col.time < test_from) if test_from else counts
+        earlier = (
+            counts.filter(col.time < test_from, col.time + gap <= test_from)
+            if test_from
+            else counts
+        )
         wanted = total * settings.validation_share
-        validate_from = splitting.start_of_latest(earlier, wanted, column)
+        validate_from = splitting.start_of_latest(earlier, wanted, column, gap)
     run.decisions |= {"test_from": test_from, "validate_from": validate_from}
     return replace(split, customers=customers, test_from=test_from, validate_from=validate_from)
+
+
+def _with_windows_apart(
+    run: Run[TrainSettings], split: CustomerSplit, horizon: timedelta
+) -> CustomerSplit:
+    """A label that is settled during the testing dates was not known when they began."""
+    role_of = col.partition.cast(pl.String).replace_strict(split.roles.of, return_dtype=pl.String)
+    batches = split.rows_for(None, {}, with_customer=False)
+    rows = pl.concat(batch.group_by("time", role=role_of).len() for batch in batches).drop_nulls()
+    firsts = dict(rows.group_by("role").agg(col.time.min()).rows())
+    roles = [role for role in ("training", "validation", "testing") if role in firsts]
+    last_times, dropped = {}, 0
+    for role, later in pairwise(roles):
+        last_times[role] = firsts[later] - horizon
+        dropped += int(rows.filter(col.time > last_times[role], role=role)["len"].sum())
+        if firsts[role] > last_times[role]:
+            raise InputError(
+                f"No {role} row's {horizon.days} days end by {spelled_time(firsts[later])}, when "
+                f"{later} starts. It takes earlier dates, or a later --test-from. --split share "
+                "tests on other customers of the same dates."
+            )
+    if dropped:
+        message = (
+            f"The test leaves out {counted(dropped, 'row')} whose {horizon.days} days reach into "
+            "the dates that are held out."
+        )
+        run.findings.append(Finding("windows_apart", "info", message))
+    return replace(split, last_times=last_times)

@@ -11,9 +11,11 @@ from polars import col
 from liftmark.config.review import ReviewSettings
 from liftmark.flows.runtime.run import Run, step
 from liftmark.flows.steps.churn.id_checks import id_findings
+from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.evaluation import operating_points, stability
 from liftmark.transforms.evaluation.baseline import Baseline
 from liftmark.transforms.evaluation.checks import review_findings
+from liftmark.transforms.evaluation.clusters import clustered_covariance
 from liftmark.transforms.evaluation.comparisons import comparisons, matches
 from liftmark.transforms.evaluation.confusion import (
     confusion_points,
@@ -69,7 +71,8 @@ def review(
     with_rows = pl.concat(model.swept.summary for model in models).filter(col.row_count > 0)
     roles = roles_of(run.settings, with_rows.unique("group").sort("group")["partition"].to_list())
     run.latest_time = run.latest_time or max(roles.order.starts.values(), default=None)
-    evaluation = write_evaluation(run, models, roles)
+    covariance = allow_for_repeats(run, scored, models) if _is_clustered(run, scored) else None
+    evaluation = write_evaluation(run, models, roles, covariance)
     selected = judged if judged and thresholds is not None else ()
     judgement = Judgement(evaluation.to_dicts(), roles, selected=selected)
     write_curves(run, scored, models)
@@ -78,7 +81,7 @@ def review(
     baselines = _baselines(run, scored)
     shifts = write_stability(run, scored, models, roles, baselines)
     if _compares(run, scored):
-        write_comparisons(run, scored, models, judgement)
+        write_comparisons(run, scored, models, judgement, covariance)
     if run.wants(tables.RANKINGS):
         write_rankings(run, scored, models)
     run.shards.store.release(k for m in models for one in m.swept.places for k in one.kept)
@@ -118,18 +121,35 @@ def sweep_models(run: Run[Any], scored: Scored) -> list[SweptModel]:
         extracts["gains"] = gain_cuts
     if run.wants(tables.OPERATING_POINTS):
         extracts["best"] = _best_by(run.settings, scored)
-    with_places = run.wants(tables.RANKINGS) or _compares(run, scored)
+    with_places = run.wants(tables.RANKINGS) or _compares(run, scored) or _is_clustered(run, scored)
     return [
         _sweep(run, scored, index, extracts, with_places=with_places)
         for index in range(len(scored.models))
     ]
 
 
+@step("Allow for customers with several rows")
+def allow_for_repeats(run: Run[Any], scored: Scored, models: Sequence[SweptModel]) -> Array:
+    return clustered_covariance(run.shards, scored, [model.swept for model in models])
+
+
+def _is_clustered(run: Run[Any], scored: Scored) -> bool:
+    return scored.is_panel and not run.settings.frequency_weights
+
+
 @step("Measure AUC and Gini")
-def write_evaluation(run: Run[Any], models: Sequence[SweptModel], roles: Roles) -> pl.DataFrame:
+def write_evaluation(
+    run: Run[Any], models: Sequence[SweptModel], roles: Roles, covariance: Array | None
+) -> pl.DataFrame:
+    def summary(model: SweptModel) -> pl.DataFrame:
+        if covariance is None:
+            return model.swept.summary
+        variance = pl.Series(covariance[:, model.index, model.index], nan_to_null=True)
+        return model.swept.summary.with_columns(clustered_variance=variance)
+
     counts_rows = not run.settings.frequency_weights
     evaluation = (
-        pl.concat(model.named(model.swept.summary.with_columns(measured())) for model in models)
+        pl.concat(model.named(summary(model).with_columns(measured())) for model in models)
         .filter(col.partition.is_in(list(roles.of)))
         .with_columns(
             role=col.partition.replace_strict(roles.of, return_dtype=pl.String),
@@ -205,10 +225,20 @@ def write_stability(
 
 @step("Compare the models")
 def write_comparisons(
-    run: Run[Any], scored: Scored, models: Sequence[SweptModel], judgement: Judgement
+    run: Run[Any],
+    scored: Scored,
+    models: Sequence[SweptModel],
+    judgement: Judgement,
+    covariance: Array | None,
 ) -> None:
     sweeps = [model.swept for model in models]
-    tests = comparisons(run.shards, scored, sweeps, frequencies=run.settings.frequency_weights)
+    tests = comparisons(
+        run.shards,
+        scored,
+        sweeps,
+        frequencies=run.settings.frequency_weights,
+        covariance=covariance,
+    )
     run.write(tables.COMPARISONS, tests.filter(col.partition.is_in(list(judgement.roles.of))))
     if uneven := matches(tests, judgement):
         run.decisions["shared_rows"] = uneven

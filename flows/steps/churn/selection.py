@@ -22,11 +22,11 @@ from liftmark.transforms.models.drift import Profile
 from liftmark.transforms.models.reasons import importance
 from liftmark.transforms.models.registry import MODEL_NAMES, model_class
 from liftmark.transforms.models.saved import Trained, log_odds
-from liftmark.transforms.report.wording import threshold_text
 from liftmark.transforms.tables.models import IMPORTANCE
 
 GIVEN = "given"
 OUT_OF_FOLD = "out-of-fold scores"
+FORWARD = "scores forward in time"
 
 
 @dataclass(frozen=True)
@@ -95,26 +95,43 @@ def fit_models(run: Run[TrainSettings], training: TrainingSet) -> dict[str, Fitt
         kind, rows = model_class(name), replace(training.rows)
         tuning, scores = kind.tune(rows, training.folds, run.settings)
         model = kind.fit(rows, tuning, run.settings)
-        for table, content in model.tables(rows):
-            run.write(table, content)
         return Fitted(model, tuning, np.concatenate(scores), importance(model, rows))
 
     names = list(_usable_models(run))
-    fitted = {name: run.do(f"Fit the {name} model", partial(fit, name)) for name in names}
+    return {name: run.do(f"Fit the {name} model", partial(fit, name)) for name in names}
+
+
+def refit_models(
+    run: Run[TrainSettings], training: TrainingSet, tested: Mapping[str, Fitted]
+) -> dict[str, Fitted]:
+    def refit(one: Fitted) -> Fitted:
+        rows = replace(training.rows)
+        model = type(one.model).fit(rows, one.tuning, run.settings)
+        return replace(one, model=model, importance=importance(model, rows))
+
+    return {n: run.do(f"Refit the {n} model", partial(refit, one)) for n, one in tested.items()}
+
+
+def describe_models(run: Run[TrainSettings], rows: Rows, fitted: Mapping[str, Fitted]) -> None:
+    for one in fitted.values():
+        for table, content in one.model.tables(replace(rows)):
+            run.write(table, content)
     shares = (one.importance.with_columns(model=pl.lit(name)) for name, one in fitted.items())
     run.write(IMPORTANCE, shares)
-    return fitted
 
 
 def out_of_fold(training: TrainingSet, fitted: Mapping[str, Fitted]) -> HeldOut:
-    places = np.concatenate([np.flatnonzero(fold) for fold in training.folds])
+    places = np.concatenate([np.flatnonzero(fold.held_out) for fold in training.folds])
     scores = {name: one.out_of_fold for name, one in fitted.items()}
     return HeldOut(
-        OUT_OF_FOLD, training.rows.is_positive[places], training.rows.weights[places], scores
+        FORWARD if training.is_forward else OUT_OF_FOLD,
+        training.rows.is_positive[places],
+        training.rows.weights[places],
+        scores,
     )
 
 
-def on_validation(rows: Rows, names: Sequence[str], fitted: Mapping[str, Fitted]) -> HeldOut:
+def scored_by(rows: Rows, names: Sequence[str], fitted: Mapping[str, Fitted]) -> HeldOut:
     scores = {name: one.model.predict(rows.values) for name, one in fitted.items()}
     return HeldOut(", ".join(names), rows.is_positive, rows.weights, scores)
 
@@ -125,11 +142,15 @@ def select(
     features: Sequence[str],
     fitted: Mapping[str, Fitted],
     held_out: HeldOut,
+    earlier: Selection | None = None,
 ) -> Selection:
+    """After a refit, the `earlier` choice of a model stands, with the AUCs that made it."""
     settings, rule = run.settings, threshold_rule(run.settings)
     scores = dict(held_out.scores)
     outcomes = held_out.is_positive, held_out.weights
     aucs = {name: auc(one, *outcomes) or 0.0 for name, one in scores.items()}
+    if earlier:
+        aucs = {one.name: one.selection_auc for one in earlier.models}
     selected = max(aucs, key=aucs.__getitem__)
     calibrations = {}
     if settings.calibrate:
@@ -154,11 +175,6 @@ def select(
         )
         for name, one in fitted.items()
     ]
-    message = (
-        f"Selected {selected}, with an AUC of {aucs[selected]:.3f} on {held_out.name}. "
-        f"Its saved threshold is {threshold_text(saved[selected])} ({rule})."
-    )
-    run.findings.append(Finding("selected_model", "info", message))
     return Selection(models, selected, thresholds)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from datetime import datetime
 
 import numpy as np
 import polars as pl
@@ -14,10 +15,11 @@ from liftmark.transforms.common.errors import MOST_LISTED, InputError
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.common.text import folded
+from liftmark.transforms.common.time import DAY_MICROSECONDS
 from liftmark.transforms.models.contract import Rows
 from liftmark.transforms.models.drift import placeholder_findings
 from liftmark.transforms.models.features import Feature, Reading, encode_all, learn_feature
-from liftmark.transforms.models.folds import assign_folds, held_out_masks
+from liftmark.transforms.models.folds import Fold, assign_folds, customer_folds, forward_folds
 from liftmark.transforms.models.sampling import sample_customers
 from liftmark.transforms.models.screening import Verdict, column_findings, screen
 from liftmark.transforms.parsing.fields import Field
@@ -38,9 +40,11 @@ LONGEST_CATEGORY = 500
 @dataclass(frozen=True)
 class TrainingSet:
     rows: Rows
-    folds: Sequence[Array]
-    """Masks of the rows that each inner fold holds out."""
+    folds: Sequence[Fold]
     customers: Array
+    is_forward: bool = False
+    """Whether the folds run forward in time."""
+    last_time: datetime | None = None
 
 
 @step("Infer the feature types")
@@ -117,23 +121,54 @@ def prepare_training(
     rows = _encoded(run, frame, [features[n] for n in used], [columns[n] for n in used])
     order = rows.order_by_content(customers)
     rows = rows.take(order)
-    return TrainingSet(rows, held_out_masks(folds[order], rows.is_positive), customers)
+    forward = []
+    if split.is_by_time:
+        horizon = (run.settings.horizon or 0) * DAY_MICROSECONDS
+        times = frame["time"].to_physical().to_numpy()[order]
+        forward = forward_folds(times, rows.is_positive, horizon)
+    inner = forward or customer_folds(folds[order], rows.is_positive)
+    return TrainingSet(rows, inner, customers, bool(forward), _last_time(split, frame))
+
+
+@step("Prepare every finished date")
+def prepare_refit(
+    run: Run[TrainSettings], split: CustomerSplit, tested: Sequence[Feature]
+) -> TrainingSet:
+    """All labelled rows, with the features of the tested models as these rows show them."""
+    readings = [
+        Reading(**{name: getattr(one, name) for name in Reading.model_fields}) for one in tested
+    ]
+    frame, _ = _sample(split, None, feature_fields(readings), _rows_that_fit(run, split, readings))
+    columns, customers = feature_columns(readings, frame), frame["customer"].to_numpy()
+    rows = _encoded(run, frame, list(map(learn_feature, readings, columns)), columns)
+    rows = rows.take(rows.order_by_content(customers))
+    return TrainingSet(rows, [], customers, last_time=_last_time(split, frame))
+
+
+def _last_time(split: CustomerSplit, frame: pl.DataFrame) -> datetime | None:
+    return frame.select(pl.max("time")).item() if split.customers.is_dated else None
+
+
+def held_out_rows(
+    run: Run[TrainSettings], split: CustomerSplit, role: str, features: Sequence[Feature]
+) -> Rows | None:
+    """None unless the role has rows of both classes."""
+    frame, _ = _sample(split, role, feature_fields(features), _rows_that_fit(run, split, features))
+    if not frame.height or frame["is_positive"].n_unique() < 2:
+        return None
+    rows = _encoded(run, frame, features, feature_columns(features, frame))
+    return rows.take(rows.order_by_content(frame["customer"].to_numpy()))
 
 
 def validation_rows(
     run: Run[TrainSettings], split: CustomerSplit, features: Sequence[Feature]
 ) -> Rows | None:
-    """None unless there are validation rows of both classes."""
     if not (run.settings.validation_share if split.is_made else split.roles.named("validation")):
         return None
-    fields = feature_fields(features)
-    frame, _ = _sample(split, "validation", fields, _rows_that_fit(run, split, features))
-    if frame["is_positive"].n_unique() < 2:
+    if not (rows := held_out_rows(run, split, "validation", features)):
         message = "The validation rows lack a class, so out-of-fold scores make the choices."
         run.findings.append(Finding("validation", "warning", message))
-        return None
-    rows = _encoded(run, frame, features, feature_columns(features, frame))
-    return rows.take(rows.order_by_content(frame["customer"].to_numpy()))
+    return rows
 
 
 def _free_text(split: CustomerSplit, columns: Sequence[str]) -> set[str]:
@@ -153,7 +188,7 @@ def _rows_that_fit(
 
 
 def _sample(
-    split: CustomerSplit, role: str, fields: dict[str, Field], most_rows: int
+    split: CustomerSplit, role: str | None, fields: dict[str, Field], most_rows: int
 ) -> tuple[pl.DataFrame, int]:
     batches = (
         b.filter(pl.col.weight > 0) if "weight" in b else b for b in split.rows_for(role, fields)

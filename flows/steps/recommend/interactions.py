@@ -10,11 +10,11 @@ from liftmark.config.recommend import RecommendSettings
 from liftmark.config.similar import NeighborSettings, SimilarSettings
 from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.runtime.run import Run, step
-from liftmark.flows.steps.timeline import counts_steps, follow_time
+from liftmark.flows.steps.timeline import counts_steps, follow_time, late_strays
 from liftmark.transforms.common.errors import InputError, counted
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.shards import Shards
-from liftmark.transforms.common.time import Timeline, spelled_time, to_microseconds
+from liftmark.transforms.common.time import Timeline, to_microseconds
 from liftmark.transforms.parsing.fields import Field, Kind
 from liftmark.transforms.recommend.collecting import Merging, collect
 from liftmark.transforms.recommend.interactions import Interactions
@@ -39,7 +39,7 @@ def collect_pairs(run: ItemRun, dataset: Dataset) -> Interactions:
         for option in ("half_life", "test_from"):
             if getattr(settings, option, None):
                 timeline.need_dates(time.column, option_name(option))
-        if not is_test and (strays := _strays(dataset, time, timeline)):
+        if not is_test and (strays := late_strays(dataset, time, timeline)):
             if settings.half_life and not settings.as_of:
                 raise InputError(f"{strays} {_STRAY_ADVICE}, or say when now is with --as-of.")
             run.findings.append(Finding("stray_times", "warning", strays))
@@ -61,7 +61,7 @@ def pairs_of_frame(dataset: Dataset, settings: NeighborSettings, shards: Shards)
         timeline = Timeline.of(batch["time"] for batch in dataset.batches({"time": time}))
         timeline = replace(timeline, is_counter=counts_steps(dataset, time, timeline))
         timeline.need_dates(time.column, "--half-life")
-        if strays := _strays(dataset, time, timeline):
+        if strays := late_strays(dataset, time, timeline):
             raise InputError(f"{strays} {_STRAY_ADVICE}.")
     merging = Merging(bool(settings.rating), settings.half_life)
     return capped(_read(dataset, fields, settings, merging, shards, []), settings, [])
@@ -75,20 +75,6 @@ def _fields(
         for name, kind in _KINDS.items()
         if (column := getattr(settings, name)) and (name not in optional or dataset.has(column))
     }
-
-
-def _strays(dataset: Dataset, time: Field, timeline: Timeline) -> str | None:
-    """Name the first row that is dated long after the others."""
-    if not (timeline.latest and (count := int(timeline.late_strays["rows"].sum()))):
-        return None
-    late = (b.filter(pl.col("time") > timeline.latest) for b in dataset.batches({"time": time}))
-    row = next(batch for batch in late if len(batch)).row(0, named=True)
-    place = dataset.account.place(row["row_number"], time.column)
-    others = f" and that of {counted(count - 1, 'more row')} lie" if count > 1 else " lies"
-    return (
-        f"{place}: the time {spelled_time(row['time'])}{others} far beyond the rest, which end at "
-        f"{spelled_time(timeline.latest)}."
-    )
 
 
 def _read(
