@@ -69,7 +69,7 @@ def bench_snapshots(bench: Bench) -> None:
 
 
 def bench_snapshots_cdnow(bench: Bench) -> None:
-    """featuretools needs an older pandas, so FEATURETOOLS_PYTHON names an environment of its own."""
+    """featuretools needs an older pandas, so FEATURETOOLS_PYTHON names another environment."""
     columns = ["--id=customer_id", "--time=date", "--amount=dollar_value", "--amount=number_of_cds"]
     out, dates = bench.folder / "out", bench.folder / "dates.csv"
     ours, peers = _snapshots(CDNOW, out, *columns), {}

@@ -83,6 +83,10 @@ class ThresholdSettings(Settings):
     @model_validator(mode="after")
     def _profit_needs_value_and_cost(self) -> Self:
         given = [self.customer_value is not None, self.contact_cost is not None]
+        if getattr(self, "value", None):
+            if given[0]:
+                raise ValueError("Give --value for each customer, or one --customer-value for all")
+            return self
         if not all(given) and (any(given) or self.success_rate):
             raise ValueError("Profit needs both --customer-value and --contact-cost")
         return self

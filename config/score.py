@@ -52,6 +52,7 @@ class ScoreSettings(SavedColumnSettings, CallListSettings, ReviewSettings, JobSe
         description="Go on even if much of an important feature is blank, in new categories, or "
         "later than the dates of training.",
     )
+    seed: int = Field(0, ge=0, lt=1 << 31, description="Another seed draws another --control.")
     where: Several[str] = Field(
         [], description="Score only rows that meet this, as in 'tenure>=3' or 'region=East|West'."
     )

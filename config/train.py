@@ -111,6 +111,19 @@ class CallListSettings(Settings):
         [], description="The score from which to call. Further ones are only added to `confusion`."
     )
 
+    value: str | None = Field(
+        None,
+        description="The column of what each customer is worth. The list is then ranked by "
+        "expected profit, and ends where a call stops paying.",
+    )
+    control: Share | None = Field(
+        None,
+        gt=0,
+        lt=1,
+        description="Hold back this random share of those who would be called, to prove later "
+        "that the calls worked.",
+    )
+
     @field_validator("threshold")
     @classmethod
     def _are_chances(cls, thresholds: list[float]) -> list[float]:

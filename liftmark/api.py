@@ -1,18 +1,21 @@
 """The Python interface. Each job takes the settings of its command, with _ in place of -."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
 
 from liftmark.config.job_file import read_job_file
 from liftmark.config.jobs import settings_model
-from liftmark.flows.runtime.result import Result
+from liftmark.flows.runtime.result import GateError, Result
+from liftmark.transforms.common.errors import InputError
 
 Source = Any
 """A path, glob or address, a polars, pandas or Arrow frame, or a list of these."""
+_COLUMN_SETTINGS = ("weight", "partition", "segment", "time", "id", "treatment", "value")
 
 
 def evaluate(sources: Source, *, label: str | None = None, **settings: Any) -> Result:
@@ -73,26 +76,42 @@ def run(job_file: str | os.PathLike[str], *, track: bool = False, **overrides: A
     return launch(read_job_file(Path(job_file), overrides).settings, frames, track=track)
 
 
-def auc_table(
-    frame: Any,
-    *,
-    label: str,
-    scores: str | Sequence[str],
-    partition: str | None = None,
-    positive: str | int | bool | None = None,
-    negative: str | Sequence[str] = (),
-) -> pl.DataFrame:
-    """The exact AUC and Gini per model and partition of a frame. Nothing is written."""
-    from liftmark.flows.jobs.auc_table import auc_table
+def review(labels: Any, scores: Any, **settings: Any) -> Result:
+    """`evaluate` for arrays or series, with nothing written. The result shows itself in a notebook.
 
-    return auc_table(
-        frame,
-        label=label,
-        score=scores,
-        partition=partition,
-        positive=positive,
-        negative=negative,
-    )
+    `scores` may be a dict of several models'. `weight`, `partition`, `segment`, `time`, `id`,
+    `treatment` and `value` may be arrays too.
+
+    >>> review(y_test, {"tree": tree_chances, "boosted": boosted_chances}).verdict
+    """
+    from liftmark.flows.io.read.frames import frame_of_arrays
+
+    models = dict(scores) if isinstance(scores, Mapping) else {"score": scores}
+    others = {name: one for name in _COLUMN_SETTINGS if (one := settings.get(name)) is not None}
+    if taken := {"label", *others} & set(models):
+        raise InputError(f"A model cannot be called '{min(taken)}' here.")
+    frame = frame_of_arrays({"label": labels, **others, **models})
+    if settings.get("reverse") is True:
+        settings["reverse"] = list(models)
+    columns = {name: name for name in ("label", *others)} | {"score": list(map(str, models))}
+    return _unwritten(sources=frame, **{"name": "review"} | settings | columns)
+
+
+def auc_table(frame: Source, *, scores: str | Sequence[str] = (), **settings: Any) -> pl.DataFrame:
+    """The exact AUC and Gini per model and partition. Nothing is written.
+
+    It takes the sources and settings of `evaluate`, and is quickest on a frame with no more than
+    `label`, `scores`, `partition`, `positive`, `negative` and `reverse`.
+    """
+    from liftmark.flows.jobs import auc_table as quick
+
+    settings = {"score": scores, **settings}
+    is_named = isinstance(frame, str | os.PathLike | list | tuple | Result)
+    if not is_named and {name for name in settings if settings[name]} <= quick.SETTINGS:
+        return quick.auc_table(frame, **settings)
+    return _unwritten(sources=frame, **settings | {"tables": "evaluation"}).evaluation[
+        quick.COLUMNS
+    ]
 
 
 def item_similarity(frame: Any, *, user: str, item: str, **settings: Any) -> pl.DataFrame:
@@ -110,6 +129,21 @@ def _launch(job: str, *, track: bool = False, **given: Any) -> Result:
 
     settings, frames = _as_text(given)
     return launch(settings_model(job).parse(settings), frames, track=track)
+
+
+def _unwritten(**given: Any) -> Result:
+    """Evaluate in a folder that is gone afterwards."""
+    from liftmark.flows.runtime.resources import refuse_forked_child
+    from liftmark.flows.runtime.runner import execute
+
+    refuse_forked_child()
+    with TemporaryDirectory(prefix="liftmark-") as out:
+        settings, frames = _as_text({"out": out, **given})
+        try:
+            return execute(settings_model("evaluate").parse(settings), frames).in_memory()
+        except GateError as failure:
+            failure.result.in_memory()
+            raise
 
 
 def _as_text(given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

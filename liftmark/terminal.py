@@ -28,7 +28,8 @@ SEVERITY_COLOURS = {"error": "red", "warning": "yellow", "info": "cyan"}
 
 
 def show_result(result: "Result") -> None:
-    from liftmark.flows.runtime.report import REPORT_FILE, summary
+    from liftmark.flows.runtime.report import summary
+    from liftmark.flows.runtime.result import REPORT_FILE
 
     said, folder = summary(result), _from_here(result)
     main, *rest = said.verdict

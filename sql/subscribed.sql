@@ -33,4 +33,3 @@ select
 from subscribed
 asof join starts on starts.customer = subscribed.customer and moment > starts.starts_at
 asof join spells as later on later.customer = subscribed.customer and judged_at >= later.starts_at
-order by subscribed.customer, day

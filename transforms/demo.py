@@ -93,7 +93,7 @@ def _subscribers(random: np.random.Generator, count: int, first_id: int) -> pl.D
 
 
 def orders() -> pl.DataFrame:
-    """A year of orders. Customers slow down before they stop, and December's calls win some back."""
+    """A year of orders. Customers slow down before they stop, and December's calls win some."""
     random = np.random.default_rng(4)
     ids = pl.Series([f"B{number:05}" for number in range(1, BUYERS + 1)])
     joins = random.integers(-200, 320, BUYERS)

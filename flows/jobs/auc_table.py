@@ -21,9 +21,23 @@ from liftmark.transforms.evaluation.rows import categories, flags
 from liftmark.transforms.parsing.fields import Field
 from liftmark.transforms.parsing.ordering import name_order
 
+SETTINGS = {"label", "score", "score_type", "partition", "positive", "negative", "reverse"}
+COLUMNS = [
+    "model",
+    "partition",
+    "row_count",
+    "positives",
+    "negatives",
+    "auc",
+    "gini",
+    "accuracy_band",
+    "note",
+]
+
 
 def auc_table(frame: Any, **given: Any) -> pl.DataFrame:
     settings = EvaluateSettings.parse({"sources": FRAME, **given})
+    settings.check_complete()
     dataset = frame_dataset(frame, settings)
     label = dataset.find(settings.label, "--label")
     with ThreadPoolExecutor(1) as beside:

@@ -1,89 +1,87 @@
 """The evaluate job: scores that exist already, to a full review."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
+from datetime import date
 
 import polars as pl
+from polars import col
 
 from liftmark.config.evaluate import EvaluateSettings
-from liftmark.flows.io.warehouse.dataset import Dataset
-from liftmark.flows.runtime.run import Run, step
+from liftmark.flows.runtime.run import Run
+from liftmark.flows.runtime.upstream import LISTING_JOBS, upstream_run
 from liftmark.flows.steps.churn import review
-from liftmark.flows.steps.churn.labelled import (
-    label_fields,
-    labelled_batches,
-    read_labels,
-    review_fields,
-)
-from liftmark.flows.steps.churn.model_columns import ModelColumns, ScoreColumn
-from liftmark.transforms.common.errors import InputError, counted, suggestion
-from liftmark.transforms.common.findings import Finding
+from liftmark.flows.steps.churn.campaigns import review_campaign
+from liftmark.flows.steps.churn.kept_rows import KeptRows
+from liftmark.flows.steps.churn.periods import settle_periods, without_outcome, write_periods
+from liftmark.flows.steps.churn.score_rows import ScoreRows, find_rows
+from liftmark.transforms.common.errors import InputError, suggestion
 from liftmark.transforms.common.text import folded
-from liftmark.transforms.evaluation.labels import Labels
-from liftmark.transforms.evaluation.rows import Scored, block_rows, store_scores
-from liftmark.transforms.parsing.fields import Field
-from liftmark.transforms.parsing.id_columns import named_id
+from liftmark.transforms.common.time import period_starts
+from liftmark.transforms.evaluation.rows import store_scores
+from liftmark.transforms.tables import monitoring
+from liftmark.transforms.tables.evaluation import EVALUATION
 
-TABLES = review.TABLES
+TABLES = (*review.TABLES, *monitoring.TABLES)
+READ = "Read the labels and scores"
 
 
 def steps(run: Run[EvaluateSettings]) -> None:
-    scored = read_scores(run, run.load(run.settings.sources))
-    if run.settings.calibrate:
+    settings = run.settings
+    found = find_rows(run, run.load(settings.sources))
+    if settings.time or settings.treatment:
+        _through_time(run, found)
+    else:
+        _review(run, found.batches, found.models, gated=True)
+        if found.join:
+            found.join.account(0)
+
+
+def _through_time(run: Run[EvaluateSettings], found: ScoreRows) -> None:
+    """With no time, a campaign is one finished period."""
+    settings, models, periods = run.settings, found.models, None
+    period = period_starts(col.time, settings.every) if settings.time else pl.lit(date.min)
+    batches = (batch.with_columns(period=period) for batch in found.batches)
+    rows = run.do(READ, lambda: KeptRows.of(run.shards.store, batches))
+    is_finished = pl.lit(True)
+    if settings.time:
+        periods = settle_periods(run, rows)
+        is_finished = col.period.is_in(periods.filter("is_finished")["period"].implode())
+    if found.join:
+        found.join.account(0 if periods is None else without_outcome(periods))
+    rows = rows.adding(is_finished=is_finished).where(
+        ~col.is_finished | col.is_positive.is_not_null()
+    )
+    if settings.treatment:
+        are_issued = upstream_run(settings.sources, *LISTING_JOBS) is not None
+        rows = review_campaign(run, rows, models, are_issued)
+    gated = [
+        name
+        for name in models
+        if not settings.gate_model or folded(name) in map(folded, settings.gate_model)
+    ]
+    is_gated = periods is not None and write_periods(run, rows, periods, models, gated)
+    if periods is None or periods["is_finished"].any():
+        spent = pl.exclude("period", "is_finished", "treatment", "value")
+        _review(
+            run,
+            (batch.select(spent) for batch in rows.where(col.is_finished)),
+            models,
+            gated=not is_gated,
+        )
+    else:
+        run.write(EVALUATION, pl.DataFrame(schema=EVALUATION.schema))
+
+
+def _review(
+    run: Run[EvaluateSettings], batches: Iterable[pl.DataFrame], models: Sequence[str], gated: bool
+) -> None:
+    settings = run.settings
+    scored = run.do(READ, lambda: store_scores(run.shards, batches, models, settings.date_order))
+    if settings.calibrate:
         from liftmark.flows.steps.churn.calibrate import add_probabilities  # Slow to import.
 
-        scored = add_probabilities(run, scored, run.settings.calibrate)
-    review.review(run, scored, _judged(run.settings.gate_model, scored.models))
-
-
-@step("Read the labels and scores")
-def read_scores(run: Run[EvaluateSettings], dataset: Dataset) -> Scored:
-    settings = run.settings
-    fields = label_fields(dataset, settings) | review_fields(dataset, settings)
-    if id_column := settings.id or named_id(dataset.columns):
-        fields["id"] = Field(dataset.find(id_column, "--id"), "id")
-    labels = read_labels(dataset, settings)
-    found = ModelColumns(dataset, settings, labels)
-    columns = found.scores()
-    run.findings += found.unused()
-    models = [column.model for column in columns]
-    run.decisions |= {name: fields[name].column for name in ("id", "partition") if name in fields}
-    run.decisions |= {"positive": labels.positive, "negative": labels.negatives, "score": models}
-    run.decisions |= {f"score of {c.model}": c.explanation for c in columns if c.explanation}
-
-    batches = _scored_batches(run, dataset, labels, fields, columns)
-    return store_scores(run.shards, batches, models, settings.date_order)
-
-
-def _scored_batches(
-    run: Run[EvaluateSettings],
-    dataset: Dataset,
-    labels: Labels,
-    fields: dict[str, Field],
-    columns: Sequence[ScoreColumn],
-) -> Iterator[pl.DataFrame]:
-    inputs = {field: f"input_{n}" for n, field in enumerate(f for c in columns for f in c.fields)}
-    wanted = fields | {name: field for field, name in inputs.items()}
-    blanks = [0] * len(columns)
-    for read in labelled_batches(
-        run, dataset, labels, wanted, block_rows(run.shards, len(columns))
-    ):
-        scores = [
-            column.to_score([read[inputs[field]] for field in column.fields]).alias(f"score_{n}")
-            for n, column in enumerate(columns)
-        ]
-        blanks = [count + score.null_count() for count, score in zip(blanks, scores, strict=True)]
-        batch = read.drop(inputs.values()).hstack(scores)
-        if all(score.has_nulls() for score in scores):
-            unscored = pl.select(pl.all_horizontal(score.is_null() for score in scores)).to_series()
-            dataset.leave_out(batch["row_number"].filter(unscored))
-            batch = batch.filter(~unscored)
-        yield batch
-    for column, count in zip(columns, blanks, strict=True):
-        if count:
-            message = (
-                f"Left out {counted(count, 'row')} for {column.model}, which has no score there."
-            )
-            run.findings.append(Finding("rows_left_out", "warning", message))
+        scored = add_probabilities(run, scored, settings.calibrate)
+    review.review(run, scored, _judged(settings.gate_model, scored.models), gated=gated)
 
 
 def _judged(wanted: Sequence[str], models: Sequence[str]) -> list[str]:

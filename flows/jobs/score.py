@@ -22,18 +22,24 @@ from liftmark.flows.steps.churn.customers import Customers, detect_id, first_row
 from liftmark.flows.steps.churn.dates import dated_models, with_time
 from liftmark.flows.steps.churn.filtering import Filtered
 from liftmark.flows.steps.churn.labelled import label_fields, label_values, review_fields
-from liftmark.flows.steps.churn.selection import GIVEN
 from liftmark.transforms.common.errors import InputError, counted, listing, suggestion
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.time import spelled_time
 from liftmark.transforms.evaluation.gates import GATES, Gate
 from liftmark.transforms.evaluation.labels import Labels, settle_labels
+from liftmark.transforms.evaluation.operating_points import GIVEN
 from liftmark.transforms.models.conditions import Condition
 from liftmark.transforms.models.saved import SavedModels
 from liftmark.transforms.parsing.fields import Field
-from liftmark.transforms.tables.models import FEATURE_DRIFT, MODELS, PREDICTIONS
+from liftmark.transforms.tables.models import (
+    CALL_LIST_SUMMARY,
+    EARNINGS,
+    FEATURE_DRIFT,
+    MODELS,
+    PREDICTIONS,
+)
 
-TABLES = (PREDICTIONS, FEATURE_DRIFT, MODELS, *review.TABLES)
+TABLES = (PREDICTIONS, CALL_LIST_SUMMARY, EARNINGS, FEATURE_DRIFT, MODELS, *review.TABLES)
 IDS_TO_LOOK_UP = 100_000
 
 
@@ -178,7 +184,7 @@ def _customers(run: Run[ScoreSettings], dataset: Dataset, saved: SavedModels) ->
         )
     if "id" not in fields:
         fields |= _detected_id(run, dataset, saved)
-    run.decisions["id"] = fields["id"].column if "id" in fields else None
+    run.decisions |= {n: fields[n].column if n in fields else None for n in ("id", "time")}
     label = settings.label or if_there(saved.label)
     if not label or not (labels := _labels(settings, dataset, saved, label)):
         return Customers(run, [dataset], fields, None)

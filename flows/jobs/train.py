@@ -58,6 +58,8 @@ def _customers(run: Run[TrainSettings], datasets: Sequence[Dataset]) -> Customer
         fields["id"] = Field(sources.find(settings.id, "--id"), "id")
     if settings.time:
         fields["time"] = Field(sources.find(settings.time, "--time"), "time")
+    if settings.value:
+        sources.find(settings.value, "--value")
     for option in ("keep", "category", "number", "carry"):
         for name in getattr(settings, option):
             sources.find(name, f"--{option}")

@@ -26,7 +26,7 @@ def say_what_is_live(flow: Flow[..., Any], flow_run: FlowRun, state: State[Any])
     else:
         truth = Cancelled(message="Cancelled before publishing: latest/ is as it was.")
     flow_run_logger(flow_run, flow).warning(truth.message)
-    APILogHandler.flush()  # The server may be about to stop.
+    APILogHandler().flush()  # The server may be about to stop.
     threading.Thread(target=_restate, args=[flow_run, truth], daemon=True).start()
 
 

@@ -10,26 +10,25 @@ from pathlib import Path
 from jinja2 import Environment, Template
 from platformdirs import user_cache_path
 
-from liftmark.flows.runtime.result import Result
+from liftmark.flows.runtime.result import REPORT_FILE, Result
 from liftmark.transforms.report.charts import STYLE
 from liftmark.transforms.report.content import Chart
 from liftmark.transforms.report.sections import sections
 from liftmark.transforms.report.summary import Summary, summarise
-from liftmark.transforms.report.tables import History, RunTables
+from liftmark.transforms.report.tables import History
 from liftmark.transforms.report.wording import SEVERITY_LABELS
 
-REPORT_FILE = "report.html"
 MOST_IMAGES = 4
 IMAGE_WIDTH = 520
 
 
 def summary(result: Result) -> Summary:
-    return summarise(_tables(result))
+    return summarise(result.for_report())
 
 
 def write_report(folder: Path, history: History) -> None:
     """Write report.html from the tables in a run's folder."""
-    tables = _tables(Result(folder))
+    tables = Result(folder).for_report()
     page = _template().render(
         run=tables.run,
         summary=summarise(tables),
@@ -48,17 +47,13 @@ def chart_images(result: Result) -> dict[str, str]:
     import vl_convert
 
     images: dict[str, str] = {}
-    for section in sections(_tables(result)):
+    for section in sections(result.for_report()):
         for panel in section.panels:
             if isinstance(panel.content, Chart) and len(images) < MOST_IMAGES:
                 title = {"text": panel.title, "subtitle": panel.reading}
                 spec = panel.content.spec | {"title": title, "width": IMAGE_WIDTH, "config": STYLE}
                 images[panel.title] = vl_convert.vegalite_to_svg(spec, allowed_base_urls=[])
     return images
-
-
-def _tables(result: Result) -> RunTables:
-    return RunTables({name: result.scan(name) for name in result})
 
 
 def _page_file(name: str) -> str:

@@ -51,7 +51,7 @@ def execute(
     read_secret: Callable[[str], str] = NO_SECRETS.__getitem__,
 ) -> Result:
     """Run `steps` of `flows/jobs/<job>.py`, and publish what they wrote."""
-    settings = with_upstream(settings)
+    settings, frames = with_upstream(settings, frames)
     job = import_module(f"liftmark.flows.jobs.{settings.job}")
     _check_table_names(settings, (*job.TABLES, *ALWAYS_WRITTEN))
     with (

@@ -85,7 +85,7 @@ def test_features_equal_their_definitions():
 
 @pytest.mark.parametrize("seed", range(8))
 def test_no_feature_sees_its_date_or_later(seed):
-    day = datetime(2024, 3 + seed % 4, 1)
+    day = datetime(2024, 4 + seed % 4, 1)
 
     def features(future):
         def spliced(make, time):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from typing import Self
 
@@ -17,6 +17,7 @@ EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 MICROSECOND = timedelta(microseconds=1)
 DAY_SECONDS = 86_400
 DAY_MICROSECONDS = DAY_SECONDS * 10**6
+PERIODS = {"day": "1d", "week": "1w", "month": "1mo", "quarter": "1q", "year": "1y"}
 
 STRAY_SHARE = 0.005
 """At most this share of the rows, at either end, can be strays."""
@@ -59,6 +60,21 @@ def midnight_of(day: int) -> datetime:
 
 def spelled_day(number: int) -> str:
     return spelled_time(midnight_of(number))
+
+
+def period_starts(times: pl.Expr, every: str) -> pl.Expr:
+    return day_numbers(times).cast(pl.Date).dt.truncate(PERIODS[every])
+
+
+def period_name(start: date, every: str) -> str:
+    names = {
+        "day": str(start),
+        "week": f"the week of {start}",
+        "month": f"{start:%B} {start.year}",
+        "quarter": f"Q{(start.month + 2) // 3} {start.year}",
+        "year": str(start.year),
+    }
+    return names[every]
 
 
 def in_days(times: pl.Series) -> pl.Series:

@@ -54,7 +54,8 @@ def _of_one_partition(row: Row) -> Iterator[Finding]:
         hint = (
             "That is within what guessing gives, so it may just have no signal."
             if against_chance(row) == "within"
-            else "Is the positive label right, and does a higher score mean more likely positive?"
+            else "Is the positive label right, and does a higher score mean more likely positive? "
+            f"If a lower one does, as with credit points, pass --reverse {model}."
         )
         message = f"{model} ranks worse than chance on {partition}: AUC {auc:.3f}. {hint}"
         yield Finding("auc_below_chance", "warning", message)

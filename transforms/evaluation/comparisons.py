@@ -4,7 +4,6 @@ DeLong, DeLong and Clarke-Pearson (1988), "Comparing the areas under two or more
 receiver operating characteristic curves", Biometrics 44, 837-845.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -19,6 +18,7 @@ from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.evaluation import metrics
 from liftmark.transforms.evaluation.judgement import Judgement, Match
 from liftmark.transforms.evaluation.places import Places
+from liftmark.transforms.evaluation.proportions import two_sided
 from liftmark.transforms.evaluation.rows import Block, Scored, View
 from liftmark.transforms.evaluation.sweep import Sweep, sweep
 from liftmark.transforms.evaluation.tally import variance_weights
@@ -174,5 +174,5 @@ def _tested(compared: pl.DataFrame) -> pl.DataFrame:
         z=metrics.where_defined(col.difference / col.error, TESTABLE),
         note=metrics.reason(TESTABLE),
     )
-    p_values = [None if z is None else math.erfc(abs(z) / math.sqrt(2)) for z in tested["z"]]
+    p_values = [None if z is None else two_sided(z) for z in tested["z"]]
     return tested.with_columns(p_value=pl.Series(p_values, dtype=pl.Float64))

@@ -11,6 +11,7 @@ It has a row for each group and distinct score, by falling score, with these col
     negative_placement, positive_placement    the share of the other class that a row at this
                                               score is ranked correctly against
     negative_square, positive_square          at this score, what the variance weighs rows by
+    fp_square, tp_square                      the same, at this score and above
 """
 
 from collections.abc import Iterator
@@ -93,6 +94,7 @@ def _count(entries: Sorted, amounts: list[Array | None], above: Array, totals: A
     columns = (
         dict(zip(("score", "negative", "positive", "fp", "tp"), weighed, strict=True))
         | {"negative_square": squared[1], "positive_square": squared[2]}
+        | {"fp_square": squared[3], "tp_square": squared[4]}
         | {"weight": weight, "reached": reached, "tied": tied, "row_count": row_count}
     )
     negatives, positives = (_each_row(of_class, sizes) for of_class in total_weights.T)

@@ -49,6 +49,7 @@ def bin_parts(counts: pl.DataFrame) -> pl.DataFrame:
             "row_count": counts["tied"].to_numpy(),
             "positives": counts["positive"].to_numpy(),
             "weight": weight,
+            "square": counts["negative_square"].to_numpy() + counts["positive_square"].to_numpy(),
             "score_sum": scores * weight,
         }
         return pl.DataFrame(
@@ -59,7 +60,7 @@ def bin_parts(counts: pl.DataFrame) -> pl.DataFrame:
 
 def calibration(parts: pl.DataFrame) -> pl.DataFrame:
     # The last of a running sum adds in one order, which a grouped sum does not.
-    added = col("row_count", "positives", "weight", "score_sum").cum_sum().last()
+    added = col("row_count", "positives", "weight", "square", "score_sum").cum_sum().last()
     # Halfway to the next bin, so that a tie which moves by a hair stays in its own.
     below = col.max_score.shift(-1).over("group")
     halfway = col.min_score / 2 + below / 2

@@ -51,6 +51,9 @@ class Gate:
         subject = f"{row['model']} on {row['partition']}"
         return self._finding("info", f"has no earlier run of {subject} to compare with.")
 
+    def pends(self, model: str) -> Finding:
+        return self._finding("info", f"has no finished period of {model} to judge yet.")
+
     def _finding(self, severity: str, text: str) -> Finding:
         message = f"The gate --{self.name.replace('_', '-')} {self.limit:g} {text}"
         return Finding(self.name, "error" if severity == "error" else "info", message)

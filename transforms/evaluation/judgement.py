@@ -79,6 +79,16 @@ class Judgement:
             key=lambda m: (m not in self.selected, m not in aucs, self._losses[m], -aucs.get(m, 0)),
         )
 
+    @cached_property
+    def ranked(self) -> list[str]:
+        """The `models` without those that are clearly below chance, and so may just be reversed."""
+        rows = (self.cells[model, self.partition] for model in self.models)
+        return [
+            row["model"]
+            for row in rows
+            if row["model"] in self.selected or row["auc"] is None or against_chance(row) != "below"
+        ]
+
     @property
     def model(self) -> str:
         return self.models[0]

@@ -10,6 +10,8 @@ from polars import col
 from liftmark.transforms.common.errors import listing
 from liftmark.transforms.common.findings import Finding
 
+GIVEN = "given"
+"""The rule of a threshold that the user gave."""
 Rules = Mapping[str, pl.Expr]
 CHOICE = {"rule": pl.String, "threshold": pl.Float64, "objective": pl.Float64}
 Count = TypeVar("Count", float, pl.Expr)

@@ -11,7 +11,7 @@ import polars as pl
 
 from liftmark.transforms.common.errors import InputError
 from liftmark.transforms.common.kernels import Array
-from liftmark.transforms.common.shards import Handle, Shards
+from liftmark.transforms.common.shards import FrameStore, Handle, Shards
 from liftmark.transforms.evaluation.sorting import ScoredRows
 from liftmark.transforms.parsing.ordering import name_order
 
@@ -47,6 +47,8 @@ class View:
     also_scored_by: tuple[int, ...] = ()
     pooled: bool = False
     """Take all partitions as the first."""
+    marked: str | None = None
+    """A column of flags. The weight of the rows that it marks is counted in place of squares."""
 
     def rows(self, block: Block) -> tuple[ScoredRows, Array | None]:
         """A block's rows, and their weights in its unit."""
@@ -81,6 +83,7 @@ class Scored:
     """For each model, how many rows it did not score."""
     blank_marks: tuple[bytes, ...]
     """Equal for two models just when they left the same rows blank."""
+    row_count: int
     has_ids: bool
     is_panel: bool = False
     """Whether rows have an id and a time, so that a customer may rightly have several."""
@@ -99,6 +102,12 @@ class Scored:
         return rows.with_columns(
             pl.selectors.by_name(WEIGHTED, require_all=False) * self.weight_unit
         )
+
+    def release(self, store: FrameStore) -> None:
+        store.release(one for b in self.blocks for one in (b.identity, b.outcome, *b.scores))
+
+    def has_scores(self, model: int) -> bool:
+        return self.blanks[model] < self.row_count
 
     def groups(self, segment: str | None = None) -> pl.DataFrame:
         """What each group code of a view stands for."""
@@ -166,6 +175,8 @@ def store_scores(
     batches: Iterable[pl.DataFrame],
     models: Sequence[str],
     date_order: str | None = None,
+    *,
+    allows_unscored: bool = False,
 ) -> Scored:
     """Put scored rows in the store. Batches of `block_rows` suit best; larger ones are cut.
 
@@ -200,7 +211,7 @@ def store_scores(
     if not blocks:
         raise InputError("No row is left to evaluate: each lacks a label, a partition or a score.")
     for name, blank_count in zip(models, blanks, strict=True):
-        if blank_count == row_count:
+        if blank_count == row_count and not allows_unscored:
             raise InputError(f"'{name}' has no score in any row that has a label.")
     unit = _weight_unit(min(extremes, default=1), max(extremes, default=1), row_count)
     return Scored(
@@ -209,6 +220,7 @@ def store_scores(
         pl.concat(samples, rechunk=True),
         tuple(blanks.tolist()),
         tuple(mark.digest() for mark in marks),
+        row_count,
         has_ids,
         has_ids and "time" in identity,
     )

@@ -65,7 +65,9 @@ def sweep(
     frequencies: bool = False,
     with_places: bool = False,
     extracts: Mapping[str, Extract] | None = None,
+    measures: bool = True,
 ) -> Sweep:
+    """Without `measures`, only the totals and the extracts are made."""
     store, title, extracts = shards.store, scored.models[view.model], extracts or {}
     groups = scored.groups(view.segment)
     cuts = even_cuts(scored, view)
@@ -90,7 +92,12 @@ def sweep(
         for index, pieces in enumerate(zip(*entries, strict=True))
     ]
     measure = partial(
-        _measure_range, totals=totals, with_places=with_places, extracts=extracts, store=store
+        _measure_range,
+        totals=totals,
+        with_places=with_places,
+        extracts=extracts,
+        measures=measures,
+        store=store,
     )
     sums = np.zeros((2 + len(SUMS), totals.shape[1]))
     peaks = np.full((len(PEAKS), totals.shape[1]), -np.inf)
@@ -121,6 +128,7 @@ def _measure_range(
     totals: Array,
     with_places: bool,
     extracts: Mapping[str, Extract],
+    measures: bool,
     store: FrameStore,
 ) -> _Measured | None:
     pieces = [piece.load() for piece in part.entries]
@@ -133,7 +141,8 @@ def _measure_range(
     partials = []
     extracted: dict[str, list[pl.DataFrame]] = {name: [] for name in extracts}
     for counts in count_range(entries, above, totals, with_order=with_places):
-        partials.append(_partial(counts))
+        if measures:
+            partials.append(_partial(counts))
         if with_places:
             places.add(counts)
         for group, rows in counts.by_group() if extracts else ():

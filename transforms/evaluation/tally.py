@@ -14,7 +14,7 @@ import polars as pl
 
 from liftmark.transforms.common.kernels import Array, kernel
 from liftmark.transforms.common.shards import FrameStore, Handle
-from liftmark.transforms.evaluation.rows import Block, Scored, View
+from liftmark.transforms.evaluation.rows import Block, Scored, View, flags
 from liftmark.transforms.evaluation.sorting import Sorted, sort_rows
 from liftmark.transforms.evaluation.walks import collapse
 
@@ -69,7 +69,10 @@ def tally_block(
 ) -> Tally:
     rows, weights = view.rows(block)
     ordered = sort_rows(rows, with_order=with_places or weights is not None)
-    entries = _entries(ordered, weights, partial(variance_weights, block, frequencies))
+    squared = partial(variance_weights, block, frequencies)
+    if view.marked:
+        squared = partial(np.multiply, flags(block.outcome.load()[view.marked])[ordered.order])
+    entries = _entries(ordered, weights, squared)
     groups, is_positive = entries["group"], entries["is_positive"]
     edges = _positions(groups, entries["score"], cuts.groups, cuts.scores)
     sums = [

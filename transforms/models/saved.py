@@ -10,6 +10,7 @@ from pydantic import Field, SerializeAsAny, model_validator
 
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.evaluation.calibration import Calibration
+from liftmark.transforms.models.call_list import Pricing
 from liftmark.transforms.models.contract import Model, Tuning
 from liftmark.transforms.models.drift import Profile
 from liftmark.transforms.models.features import Feature, SavedPart
@@ -66,6 +67,7 @@ class SavedModels(SavedPart):
     fitted_rows: int
     fitted_until: datetime | None = None
     """The latest date among those rows."""
+    pricing: Pricing | None = None
     features: list[Feature] = Field(min_length=1)
     profiles: list[Profile]
     """How each feature was distributed in training."""

@@ -15,8 +15,9 @@ from liftmark.transforms.report.content import (
     section,
     words,
 )
+from liftmark.transforms.report.review import judge
 from liftmark.transforms.report.tables import RunTables
-from liftmark.transforms.report.wording import excerpt, percent
+from liftmark.transforms.report.wording import amount, excerpt, percent, shown, threshold_text
 from liftmark.transforms.tables.models import REASONS
 
 HEADLINE_CUSTOMERS = 5
@@ -46,12 +47,19 @@ def call_list_headline(tables: RunTables) -> Headline:
             "Every customer's outcome is known, so this is a look back, not a call list: "
             f"{flagged:,} of {count:,} would have been contacted."
         )
-        return Headline([look_back])
+        return Headline([look_back, *_against_risk(tables)])
     who = "current customer" if tables.run["job"] == "train" else "customer"
-    verdict = [
-        f"{flagged:,} of {counted(count, who)} "
-        f"{'is' if flagged == 1 else 'are'} at high enough risk to contact."
-    ]
+    summary = tables.row("call_list_summary") or {}
+    profit = summary.get("expected_profit")
+    why = "at high enough risk to contact"
+    if profit is not None:
+        why = f"worth a call, which should earn {amount(profit)} in all"
+    elif summary.get("held_back"):
+        why = "to be contacted"
+    verdict = [f"{flagged:,} of {counted(count, who)} {'is' if flagged == 1 else 'are'} {why}."]
+    if held := summary.get("held_back"):
+        verdict.append(f"Another {held:,} are held back, to show later what the calls did.")
+    verdict += _against_risk(tables)
     if tables.rows("evaluation"):
         return Headline(verdict)
     if flagged and expected:
@@ -70,19 +78,55 @@ def call_list_headline(tables: RunTables) -> Headline:
     )
 
 
+def _against_risk(tables: RunTables) -> list[str]:
+    focus = judge(tables)
+    rows = tables.rows("earnings", partition=focus.partition) if focus else []
+    if not rows or not rows[0]["contacts"]:
+        return []
+    by_profit, by_risk = rows
+    return [
+        f"On the labelled rows of {shown(by_risk['partition'])}, "
+        f"{amount(by_profit['contacts'])} calls in this order would have made "
+        f"{amount(by_profit['profit'])}, against {amount(by_risk['profit'])} in the order of risk."
+    ]
+
+
+def _earnings(tables: RunTables) -> Panel | None:
+    if not (rows := tables.rows("earnings")[-2 * MOST_BARS :]):
+        return None
+    grid = Grid(
+        [words("Partition"), Heading("Calls"), Heading("By profit"), Heading("By risk")],
+        [
+            [a["partition"], amount(a["contacts"]), amount(a["profit"]), amount(b["profit"])]
+            for a, b in zip(rows[::2], rows[1::2], strict=True)
+        ],
+    )
+    reading = (
+        "The value of the churners who are saved, less the cost of as many calls in each order."
+    )
+    return Panel("What each order would have earned", reading, grid)
+
+
 def _top_of_the_list(tables: RunTables, most: int, count: int, reasons: tuple[str, ...]) -> Grid:
     """Carried columns, such as phone numbers, stay out of a report that gets passed around."""
+    is_priced = (tables.row("call_list_summary") or {}).get("expected_profit") is not None
+    is_tested = tables.given.get("control")
     top = tables.query(
         "predictions",
-        lambda rows: rows.select("id", "row_number", "score", *reasons).head(most),
+        lambda rows: (
+            rows.filter(col.group.ne_missing("control") if is_tested else True)
+            .select("id", "row_number", "score", *["expected_profit"] * is_priced, *reasons)
+            .head(most)
+        ),
     )
     titles = ("Main reason", "Second reason", "Third reason")[: len(reasons)]
     return Grid(
-        [words("Customer"), Heading("Risk"), *map(words, titles)],
+        [words("Customer"), Heading("Risk"), *[Heading("Profit")] * is_priced, *map(words, titles)],
         [
             [
                 row["id"] or f"row {row['row_number']:,}",
                 percent(row["score"], 1),
+                *[amount(row.get("expected_profit"))] * is_priced,
                 *(row[reason] or "" for reason in reasons),
             ]
             for row in top
@@ -98,14 +142,21 @@ def call_list_section(tables: RunTables) -> Section:
     looks_back = tables.count("predictions", col.label.is_not_null())
     top = Panel(
         "Who scored highest" if looks_back else "Whom to contact first",
-        "The customers at the highest risk, with what moves each one's score most.",
+        f"The top of the list, with what moves each one's score most.{_chosen_by(tables)}",
         _top_of_the_list(tables, TOP_CUSTOMERS, count, REASONS),
         wide=True,
     )
-    # With no review, the headline has the top of the list.
-    reviewed = top if tables.rows("evaluation") else None
     title = "Look back" if looks_back else "Call list"
-    return section(title, reviewed, _risk_bands(tables), _common_reasons(tables))
+    return section(title, top, _earnings(tables), _risk_bands(tables), _common_reasons(tables))
+
+
+def _chosen_by(tables: RunTables) -> str:
+    if not (model := tables.row("models", selected=True)):
+        return ""
+    rule = f"a threshold of {threshold_text(model['threshold'])}"
+    if (tables.row("call_list_summary") or {}).get("expected_profit") is not None:
+        rule = "a call to each customer for whom it pays"
+    return f" The model is {model['model']}, with {rule}."
 
 
 def _risk_bands(tables: RunTables) -> Panel:

@@ -16,7 +16,7 @@ COLOURS = ("#1d5fd1", "#e2711d", "#0f9488", "#9146c9", "#d1356b", "#a38300", "#3
 PALE = "#a9c5f2"
 GREY = "#9aa5b1"
 BAR_STEP = 26
-BRIEF = timedelta(minutes=10)
+BRIEF, WEEK = timedelta(minutes=10), timedelta(weeks=1)
 STYLE: Spec = {
     "font": "-apple-system, BlinkMacSystemFont, 'Segoe UI', Roboto, 'Noto Sans', sans-serif",
     "view": {"stroke": None},
@@ -68,7 +68,7 @@ def axis(
 
 def time_axis(title: str, span: timedelta) -> Spec:
     """For a field `time` of `instants`."""
-    pattern = "%d %b %Y" if span > timedelta(days=6) else "%d %b %H:%M"
+    pattern = "%d %b %Y" if span >= WEEK else "%d %b %H:%M"
     return {
         "field": "time",
         "type": "temporal",

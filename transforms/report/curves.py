@@ -12,7 +12,7 @@ from liftmark.transforms.evaluation.judgement import Judgement
 from liftmark.transforms.report import charts
 from liftmark.transforms.report.charts import COLOURS, axis, share_axis
 from liftmark.transforms.report.content import Chart, Panel, Row, Section, Widget, section
-from liftmark.transforms.report.review import last_partitions
+from liftmark.transforms.report.review import is_reversed, last_partitions
 from liftmark.transforms.report.tables import RunTables
 from liftmark.transforms.report.wording import shown, titled
 
@@ -102,11 +102,17 @@ def _thinned(confusion: pl.LazyFrame, given: Sequence[float]) -> pl.LazyFrame:
     """Keep the last row of each short stretch of the ROC curve, and each threshold asked for."""
     stretch = ((col.tpr.fill_null(0) + col.fpr.fill_null(0)) * STOPS_PER_AXIS).ceil()
     asked = pl.when(col.threshold.is_in(pl.Series(given, dtype=pl.Float64).implode()))
-    height = col.threshold.fill_null(float("inf"))
+    height = -(col.tp + col.fp)
     return (
-        confusion.group_by("model", "partition", stretch=stretch, asked=asked.then(col.threshold))
-        .agg(col(_STOP).min_by(height))
-        .sort(height, descending=True)
+        confusion.group_by(
+            "model",
+            "partition",
+            stretch=stretch,
+            asked=asked.then(col.threshold),
+            maintain_order=True,
+        )
+        .agg(col(_STOP).last())
+        .sort(height, descending=True, maintain_order=True)
         .select(
             "model",
             "partition",
@@ -217,6 +223,7 @@ def slider_panel(curves: Curves) -> Panel | None:
         {
             "model": shown(row["name"]),
             "partition": shown(row["partition"]),
+            "sign": -1 if is_reversed(curves.tables, row["name"]) else 1,
             "stops": {field: row[field] for field in _STOP},
             "presets": _presets(chosen.get((row["name"], row["partition"]))),
         }

@@ -2,7 +2,7 @@
 
 from polars import col
 
-from liftmark.transforms.common.errors import counted
+from liftmark.transforms.common.errors import counted, listing
 from liftmark.transforms.evaluation.judgement import Judgement, Match, against_chance
 from liftmark.transforms.evaluation.roles import Roles
 from liftmark.transforms.report.content import Figure, Grid, Heading, Headline, Row, words
@@ -11,7 +11,7 @@ from liftmark.transforms.report.wording import (
     amount,
     decimal,
     excerpt,
-    p_value,
+    p_clause,
     percent,
     shown,
     threshold_text,
@@ -62,14 +62,23 @@ def review_headline(tables: RunTables) -> Headline:
     )
     points = tables.rows("operating_points", model=focus.model, partition=focus.partition)
     best_profit = [point for point in points if point["rule"].startswith("profit")][-1:]
+    if len({row["period"] for row in tables.rows("evaluation_by_period") if row["auc"]}) > 1:
+        return Headline(grid=grid)  # The periods say more than their pool.
+    if "evaluation_by_period" in tables or "campaign_effect" in tables:
+        main = _main_sentence(focus)
+        if "campaign_effect" in tables:
+            main = f"Among the untreated, {main.replace('The ', 'the ', 1)}"
+        brief = [main, _against_the_rival(tables, focus), _not_ranked(focus)]
+        return Headline(list(filter(None, brief)), [], grid)
     verdict = [
         _main_sentence(focus),
         _passed_over(focus),
         _what_auc_means(tables, focus.row),
-        *(_what_the_top_holds(row) for row in top),
+        *(_what_the_top_holds(row, is_reversed(tables, focus.model)) for row in top),
         _on_shared_rows(focus),
         _against_the_rival(tables, focus),
-        *(_what_it_earns(row) for row in best_profit),
+        _not_ranked(focus),
+        *(_what_it_earns(row, is_reversed(tables, focus.model)) for row in best_profit),
         "That is the test. The saved model has since been refitted on every finished date."
         * bool(tables.settings.get("refitted")),
         "These are the rows that it was trained on, which flatter it."
@@ -85,12 +94,12 @@ def review_headline(tables: RunTables) -> Headline:
 
 
 def _main_sentence(focus: Judgement) -> str:
-    row, name, count = focus.row, shown(focus.model), len(focus.models)
+    row, name, count = focus.row, shown(focus.model), len(focus.ranked)
     where = f" on {shown(focus.partition)}" if len(focus.roles.of) > 1 else ""
     if focus.model in focus.selected:
         subject = f"The selected model, {name},"
-    elif count == 1:
-        subject = f"The model, {name},"
+    elif count <= 1:
+        subject = f"The model, {name}," if len(focus.models) == 1 else name
     elif focus.is_best:
         subject = f"The best of {count:,} models, {name},"
     else:
@@ -109,6 +118,11 @@ def _main_sentence(focus: Judgement) -> str:
     return f"{subject} {quality} (AUC {decimal(row['auc'])}{where}){since}."
 
 
+def _not_ranked(focus: Judgement) -> str:
+    names = [shown(name) for name in focus.models[1:] if name not in focus.ranked]
+    return f"Not ranked, as they point the wrong way: {listing(names)}." if names else ""
+
+
 def _passed_over(focus: Judgement) -> str:
     """Say so when the partition that should judge has no AUC."""
     last = focus.roles.by_authority[-1]
@@ -116,7 +130,7 @@ def _passed_over(focus: Judgement) -> str:
 
 
 def _on_shared_rows(focus: Judgement) -> str:
-    match = focus.match(*focus.models[:2]) if len(focus.models) > 1 else None
+    match = focus.match(*focus.ranked[:2]) if len(focus.ranked) > 1 else None
     if match is None or match.auc is None:
         return ""
     return (
@@ -134,14 +148,19 @@ def _what_auc_means(tables: RunTables, row: Row) -> str:
     )
 
 
-def _what_the_top_holds(gains: Row) -> str:
+def _what_the_top_holds(gains: Row, reverse: bool) -> str:
     return (
-        f"The {TOP_PERCENT}% that it scores highest hold {percent(gains['gain'])} of all "
-        f"positives, {gains['lift']:.1f} times as many as a random pick."
+        f"The {TOP_PERCENT}% that it scores {'lowest' if reverse else 'highest'} hold "
+        f"{percent(gains['gain'])} of all positives, "
+        f"{gains['lift']:.1f} times as many as a random pick."
     )
 
 
-def _what_it_earns(point: Row) -> str:
+def is_reversed(tables: RunTables, model: str) -> bool:
+    return model in tables.settings.get("reverse", ())
+
+
+def _what_it_earns(point: Row, reverse: bool) -> str:
     if point["threshold"] is None:
         return ""
     outcome = f"reaches {amount(point['tp'])} positives"
@@ -149,12 +168,13 @@ def _what_it_earns(point: Row) -> str:
         outcome = f"{'earns' if profit >= 0 else 'loses'} {amount(abs(profit))}"
     return (
         f"Contacting the {amount(point['tp'] + point['fp'])} who score "
-        f"{threshold_text(point['threshold'])} or more {outcome}."
+        f"{threshold_text(point['threshold'])} or {'less' if reverse else 'more'} {outcome}."
     )
 
 
 def _against_the_rival(tables: RunTables, focus: Judgement) -> str:
-    pair = focus.models[:2]
+    if len(pair := focus.ranked[:2]) < 2:
+        return ""
     tests = tables.query(
         "comparisons",
         lambda comparisons: comparisons.filter(
@@ -167,8 +187,7 @@ def _against_the_rival(tables: RunTables, focus: Judgement) -> str:
     if not tests:
         return ""
     test, rival = tests[0], shown(pair[1])
-    p = p_value(test["p_value"])
-    evidence = f"(p {p})" if p.startswith("<") else f"(p = {p})"
+    evidence = p_clause(test["p_value"])
     if test["p_value"] >= SIGNIFICANCE:
         return f"The difference from {rival} could be chance {evidence}."
     leads = (test["auc_difference"] > 0) == (test["model_a"] == focus.model)
@@ -194,7 +213,7 @@ def _wide_table(focus: Judgement) -> Grid:
             for model in models
         ],
         marked=models.index(focus.model)
-        if len(models) > 1 and leads and focus.row["auc"] is not None
+        if len(focus.ranked) > 1 and leads and focus.row["auc"] is not None
         else None,
         note=excerpt(len(models), len(focus.models), "models", "evaluation")
         or excerpt(len(partitions), len(focus.roles.of), "partitions", "evaluation")

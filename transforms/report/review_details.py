@@ -10,6 +10,7 @@ from liftmark.transforms.report.content import Grid, Heading, Panel, Row, Sectio
 from liftmark.transforms.report.curves import Curves, ranking_section, rule_title, slider_panel
 from liftmark.transforms.report.review import SIGNIFICANCE, judge
 from liftmark.transforms.report.tables import RunTables
+from liftmark.transforms.report.validation import calibration_panel, deciles_panel, flagged_panel
 from liftmark.transforms.report.wording import (
     NO_VALUE,
     amount,
@@ -36,13 +37,14 @@ def review_sections(tables: RunTables) -> list[Section]:
     return [
         ranking_section(curves),
         curves.switchable("Threshold", slider_panel(curves), _operating_points(tables, focus)),
-        section("Segments", *_segments(tables, focus)),
+        section("Segments", *_segments(tables, focus), flagged_panel(tables, focus)),
     ]
 
 
 def evidence_section(tables: RunTables) -> Section:
     focus = judge(tables)
-    panels = [panel(tables, focus) for panel in (_intervals, _comparisons, _all_metrics) if focus]
+    makers = (_intervals, _comparisons, deciles_panel, calibration_panel, _all_metrics)
+    panels = [panel(tables, focus) for panel in makers if focus]
     return section("Evidence", *panels, _stability(tables))
 
 

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from liftmark.transforms.common.errors import counted
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.report.call_list import call_list_headline
+from liftmark.transforms.report.campaign import campaign_headline
 from liftmark.transforms.report.content import Figure, Grid
+from liftmark.transforms.report.periods import periods_headline
 from liftmark.transforms.report.recommenders import recommender_headline
 from liftmark.transforms.report.review import review_headline
 from liftmark.transforms.report.similar import similar_headline
@@ -55,7 +57,8 @@ def summarise(tables: RunTables) -> Summary:
     elif run["job"] == "similar":
         headlines = [similar_headline(tables)]
     else:
-        headlines = [review_headline(tables), call_list_headline(tables)]
+        parts = (campaign_headline, periods_headline, review_headline, call_list_headline)
+        headlines = [headline(tables) for headline in parts]
     verdict = [sentence for headline in headlines for sentence in headline.verdict]
     verdict = verdict or ["No row was scored."]
     figures = [figure for headline in headlines for figure in headline.figures]

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import polars as pl
 from polars import col
 
+from liftmark.transforms.evaluation.judgement import Judgement
+from liftmark.transforms.evaluation.roles import Roles
 from liftmark.transforms.report import charts
 from liftmark.transforms.report.content import Panel, Section, section
 from liftmark.transforms.report.recommenders import BASELINE, full_lists
@@ -17,18 +19,47 @@ _GATES = {"field": "gates", "type": "nominal", "title": "Gates"}
 
 
 def trend_section(tables: RunTables, history: History) -> Section:
-    return section("Trend", _trend(tables, history))
+    return section("Trend", _trend(tables, history), _of_lists(tables, history))
+
+
+def _of_lists(tables: RunTables, history: History) -> Panel | None:
+    if "call_list_summary" not in tables:
+        return None
+    return _panel(
+        history("call_list_summary").with_columns(name=pl.lit("mean risk")),
+        charts.axis("mean_score", "Mean risk of the customers", ".0%"),
+        charts.colours(["mean risk"]),
+        "A jump means that the customers, or their export, have changed.",
+        "Risk over the last {} lists",
+    )
+
+
+def _judged_aucs(tables: RunTables, history: History, focus: Judgement) -> pl.DataFrame:
+    """Of each run, the period or partition that it was judged on, which may be a new one."""
+    if "evaluation_by_period" in tables:
+        periods = history("evaluation_by_period").drop_nulls("auc")
+        return periods.filter(col.period == col.period.max().over("run_id"))
+
+    def judged(rows: pl.DataFrame) -> pl.DataFrame:
+        roles = dict(rows.select("partition", "role").rows())
+        earlier = Roles.recorded(roles, tables.given.get("date_order"))
+        name = earlier.judged[-1] if earlier.series and earlier.judged else focus.partition
+        return rows.filter(partition=name)
+
+    return pl.concat(map(judged, history("evaluation").partition_by("run_id")[-MOST_RUNS:]))
 
 
 def _trend(tables: RunTables, history: History) -> Panel | None:
     if focus := judge(tables):
         models = focus.models[: len(charts.COLOURS)]
-        rows = history("evaluation").filter(col.model.is_in(models), partition=focus.partition)
+        rows = _judged_aucs(tables, history, focus).filter(col.model.is_in(models))
+        is_timed = focus.roles.series or "evaluation_by_period" in tables
+        where = "each run's latest period" if is_timed else shown(focus.partition)
         return _panel(
             rows.with_columns(name="model"),
             charts.axis("auc", "AUC", ".3f", zero=False),
             charts.colours(models),
-            f"AUC on {shown(focus.partition)}. A steady fall means that a model is going stale.",
+            f"AUC on {where}. A steady fall means that a model is going stale.",
         )
     if results := full_lists(tables):
         k, partition = results[0]["k"], results[0]["partition"]
@@ -61,7 +92,11 @@ def _trend(tables: RunTables, history: History) -> Panel | None:
 
 
 def _panel(
-    rows: pl.DataFrame, y: charts.Spec, legend: Mapping[str, str], reading: str
+    rows: pl.DataFrame,
+    y: charts.Spec,
+    legend: Mapping[str, str],
+    reading: str,
+    title: str = "Over the last {} runs",
 ) -> Panel | None:
     is_rerun = col.started_at < col.started_at.max().over("as_of")
     is_recent = col.as_of.rank("dense", descending=True) <= MOST_RUNS
@@ -83,5 +118,4 @@ def _panel(
     if not rows["passed"].all():
         charts.ring(chart, "datum.gates === 'failed'")
         reading += " A red ring marks a run that failed a gate."
-    title = f"Over the last {run_count} runs"
-    return Panel(title, reading, chart, wide=True)
+    return Panel(title.format(run_count), reading, chart, wide=True)

@@ -60,6 +60,10 @@ def p_value(value: float | None) -> str:
     return "< 0.001" if value is not None and value < 0.001 else decimal(value)
 
 
+def p_clause(value: float) -> str:
+    return "(p < 0.001)" if value < 0.001 else f"(p = {p_value(value)})"
+
+
 def titled(column: str) -> str:
     """The heading for one of our columns: auc_low is 'AUC low'."""
     first, *rest = column.split("_")

@@ -124,7 +124,10 @@ def _build(part: CustomerRange, *, plan: Plan) -> Built:
     }
     events = {log.name: Events(frames[log.name], part.size) for log in plan.logs}
     active = events[""].active
-    rows = frames[SUBSCRIBED] if SUBSCRIBED in frames else _active_rows(active, plan.calendar)
+    if SUBSCRIBED in frames:
+        rows = frames[SUBSCRIBED].sort("customer", "day")
+    else:
+        rows = _active_rows(active, plan.calendar)
     customers, dates = (read_only(rows[n].cast(pl.Int32).to_numpy()) for n in ("customer", "day"))
     pasts = {name: Past(one, customers, dates) for name, one in events.items()}
     features = [

@@ -32,6 +32,10 @@ OUTCOMES = {
         NUMBER, "The value saved less the cost of contacts, if both were given.", nullable=True
     ),
 }
+RATES = {
+    "mean_score": Column(NUMBER, "The mean score, weighted.", nullable=True),
+    "observed_rate": Column(NUMBER, "The share that is positive, weighted.", nullable=True),
+}
 BIN = {"bin": Column(WHOLE, "The tenth of the scores, 1 the highest. Ties stay together.")}
 
 EVALUATION = Table(
@@ -59,6 +63,13 @@ EVALUATION_BY_SEGMENT = Table(
         "segment_by": Column(TEXT, "The column that makes the segments."),
         "segment": Column(TEXT, "Its value. Rows without one are in (blank)."),
         **MEASURES,
+        **RATES,
+        "threshold": Column(
+            NUMBER, "The chosen threshold. Null: nobody is flagged.", nullable=True
+        ),
+        "flagged_share": Column(NUMBER, "The share that it flags.", nullable=True),
+        "tpr": OUTCOMES["tpr"],
+        "fpr": OUTCOMES["fpr"],
     },
 )
 
@@ -121,6 +132,32 @@ CALIBRATION = Table(
         "positives": Column(NUMBER, "The positives among them, weighted."),
         "mean_score": Column(NUMBER, "Their mean score, weighted.", nullable=True),
         "positive_rate": Column(NUMBER, "The share that is positive, weighted.", nullable=True),
+        "p_value": Column(
+            NUMBER, "The exact binomial test of that share, for probabilities.", nullable=True
+        ),
+    },
+)
+
+CALIBRATION_SUMMARY = Table(
+    "calibration_summary",
+    grain="partition and model whose scores are probabilities",
+    key=("model", "partition"),
+    in_history=True,
+    columns={
+        **MODEL,
+        **PARTITION,
+        **RATES,
+        **{
+            name: Column(NUMBER, description, nullable=True)
+            for name, description in {
+                "observed_over_expected": "The observed rate over the mean score. 1 is right.",
+                "ratio_low": "The lower end of its 95% interval, from Wilson's.",
+                "ratio_high": "The upper end of that interval.",
+                "slope": "Of a logistic regression on the score's log-odds. 1 is right.",
+                "intercept": "Of the same regression. 0 is right.",
+                "intercept_in_the_large": "The intercept with the slope held at 1.",
+            }.items()
+        },
     },
 )
 
@@ -197,6 +234,7 @@ TABLES = (
     RANKINGS,
     GAINS,
     CALIBRATION,
+    CALIBRATION_SUMMARY,
     COMPARISONS,
     OPERATING_POINTS,
     STABILITY,

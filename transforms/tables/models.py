@@ -1,6 +1,6 @@
 """The tables that describe trained models and what they predict."""
 
-from collections.abc import Sequence
+from dataclasses import replace
 
 from liftmark.transforms.common.time import TIME
 from liftmark.transforms.tables.declaration import FLAG, NUMBER, TEXT, WHOLE, Column, Table
@@ -115,9 +115,9 @@ PREDICTIONS = Table(
         "row_number": Column(WHOLE, "The row's place in the sources, from 1."),
         "model": _MODEL,
         "score": Column(NUMBER, "The estimated chance of the positive label."),
-        "rank": Column(WHOLE, "1 for the highest score. Ties share the best rank."),
+        "rank": Column(WHOLE, "1 for the highest score, or expected profit. Ties share the best."),
         "above_threshold": Column(
-            FLAG, "Whether the score is at least the saved threshold, and within any --budget."
+            FLAG, "Whether to call: above the threshold or paying, within --budget, not held back."
         ),
         "label": Column(
             TEXT, "What happened, if the list looks back on labelled rows.", nullable=True
@@ -126,6 +126,13 @@ PREDICTIONS = Table(
             name: Column(TEXT, f"The value that moves the score {most}.", nullable=True)
             for name, most in zip(REASONS, ("most", "second most", "third most"), strict=True)
         },
+        "value": Column(NUMBER, "With --value: what the customer is worth.", nullable=True),
+        "expected_profit": Column(
+            NUMBER, "With --value: score × success rate × value − contact cost.", nullable=True
+        ),
+        "group": Column(
+            TEXT, "With --control: contact, control, or null for those not to call.", nullable=True
+        ),
     },
 )
 
@@ -144,12 +151,53 @@ FEATURE_DRIFT = Table(
 )
 
 
-def predictions_with(carried: Sequence[str]) -> Table:
-    """The call list with the columns that `--carry` names."""
-    column = Column(TEXT, "Carried along from the sources.", nullable=True)
-    return PREDICTIONS.with_columns(dict.fromkeys(carried, column))
+CALL_LIST_SUMMARY = Table(
+    "call_list_summary",
+    grain="call list",
+    key=(),
+    in_history=True,
+    optional=False,
+    columns={
+        "customers": Column(WHOLE, "The customers who were scored."),
+        "contacts": Column(WHOLE, "Those to call."),
+        "held_back": Column(WHOLE, "Those in the control group."),
+        "mean_score": Column(NUMBER, "The mean score of all."),
+        "psi": Column(NUMBER, "How far the scores have shifted from those of training."),
+        "expected_profit": Column(
+            NUMBER, "What the calls should earn, with --value.", nullable=True
+        ),
+        "smallest_effect": Column(
+            NUMBER,
+            "The change in the rate that this control group would show 4 times in 5.",
+            nullable=True,
+        ),
+    },
+)
+
+EARNINGS = Table(
+    "earnings",
+    grain="partition and order of calling, with --value and labels",
+    key=("partition", "ranked_by"),
+    columns={
+        "partition": Column(TEXT, "The partition."),
+        "ranked_by": Column(TEXT, "expected_profit or risk."),
+        "contacts": Column(
+            NUMBER, "The calls that pay and fit the budget. Both orders make as many."
+        ),
+        "profit": Column(NUMBER, "What they would have earned, given who really left."),
+    },
+)
 
 
+def predictions_with(*, value: bool, control: bool) -> Table:
+    """The call list without the columns of options that were not given."""
+    unused = ("value", "expected_profit") * (not value) + ("group",) * (not control)
+    return replace(
+        PREDICTIONS, columns={n: c for n, c in PREDICTIONS.columns.items() if n not in unused}
+    )
+
+
+CARRIED = Column(TEXT, "Carried along from the sources.", nullable=True)
 TABLES = (
     MODELS,
     FEATURES,
@@ -158,5 +206,7 @@ TABLES = (
     SPLITS,
     COEFFICIENTS,
     PREDICTIONS,
+    CALL_LIST_SUMMARY,
+    EARNINGS,
     FEATURE_DRIFT,
 )

@@ -25,6 +25,7 @@ class OutputPaths:
         self.ledger = self.private / "ledger.json"
         self.manifests = self.private / "manifests"
         self.spare_history = self.private / "history"
+        self.lists = self.private / "lists"
         self.warehouse = self.private / "warehouse"
         self.shared_folder_note = self.private / "shared-folder.txt"
         self.scratch = self.private / "scratch"

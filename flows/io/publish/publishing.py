@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from liftmark.flows.io.publish.history import stage_history
+from liftmark.flows.io.publish.issued_lists import keep_list
 from liftmark.flows.io.publish.latest import make_way, remove_files, stage_latest
 from liftmark.flows.io.publish.ledger import Ledger, Manifest, OutputPaths, files_in, is_run
 from liftmark.transforms.tables.run import FORMAT_VERSION
@@ -114,6 +115,7 @@ def prune(layout: OutputPaths, ledger: Ledger, keep_runs: int) -> None:
         if folder == shown or path.name in ledger.pending:
             continue
         with suppress(OSError):  # A reader holds it: the next run tries again.
+            keep_list(layout, folder)
             if files_in(folder) == run.files:  # In one step, so that runs/ never shows half a run.
                 folder.rename(layout.scratch / path.stem)
             else:

@@ -1,5 +1,6 @@
 """Frames given from Python. Those in memory are read where they are."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,23 @@ def frame_source(name: str, frame: Any, spill: Path) -> Source:
 def in_memory(name: str, frame: Any) -> Source:
     columns, rows = _from_pandas(frame) if hasattr(frame, "iloc") else _from_arrow(name, frame)
     return Source(name, columns, rows, len(rows), "frame")
+
+
+def frame_of_arrays(arrays: Mapping[Any, Any]) -> pl.DataFrame:
+    """Arrays, lists or series side by side, by position."""
+    columns = []
+    for name, values in arrays.items():
+        if len(shape := getattr(values, "shape", [0])) != 1 or isinstance(values, str):
+            raise InputError(
+                f"'{name}' must have one value for each row, but its shape is {tuple(shape)}. "
+                "Of predict_proba, give the positive class's column, [:, 1]."
+            )
+        cells = _series(values) if hasattr(values, "iloc") else pl.Series(values, strict=False)
+        columns.append(cells.alias(str(name)))
+    if len({len(cells) for cells in columns}) > 1:
+        lengths = ", ".join(f"'{cells.name}' {len(cells):,}" for cells in columns)
+        raise InputError(f"The arrays differ in length: {lengths}.")
+    return pl.DataFrame(columns)
 
 
 def _from_arrow(name: str, frame: Any) -> tuple[list[str], pl.DataFrame]:

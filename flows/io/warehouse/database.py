@@ -78,6 +78,9 @@ class Database:
         files = [glob.escape(str(path)) for path in paths]
         self.connection.read_parquet(files, hive_partitioning=False).create_view(name)
 
+    def rename(self, view: str, name: str) -> None:
+        self.connection.execute(f"drop view if exists {name}; alter view {view} rename to {name}")
+
     def confine(self) -> None:
         """From now on, no query can reach anything but the views, or change a setting."""
         allowed = [*self._files, *map(glob.escape, self._files)]

@@ -81,6 +81,11 @@ class Warehouse:
         self._datasets[role] = dataset
         return dataset
 
+    def load_frame(self, name: str, rows: pl.DataFrame, role: str) -> Dataset:
+        """Rows that the job has made from a source."""
+        self._datasets[role] = Dataset([in_memory(name, rows)], role, self.settings, self.parsed)
+        return self._datasets[role]
+
     def load_query(
         self, sources: Sequence[str], role: str, settings: QuerySettings, ids: list[str]
     ) -> Dataset:

@@ -9,6 +9,7 @@ import polars as pl
 
 from liftmark.flows.runtime.run import Run
 from liftmark.flows.steps.churn.call_list import CallList
+from liftmark.flows.steps.churn.calling import Calling, pricing_of, write_earnings
 from liftmark.flows.steps.churn.customers import (
     Customers,
     feature_columns,
@@ -24,13 +25,19 @@ from liftmark.transforms.models.features import encode_all
 from liftmark.transforms.models.reasons import find_reasons, in_words
 from liftmark.transforms.models.saved import SavedModels
 from liftmark.transforms.parsing.fields import Field
-from liftmark.transforms.tables.models import FEATURE_DRIFT, PREDICTIONS, predictions_with
+from liftmark.transforms.tables.declaration import Table
+from liftmark.transforms.tables.models import (
+    CARRIED,
+    EARNINGS,
+    FEATURE_DRIFT,
+    predictions_with,
+)
 
 SLICE_ROWS = 1 << 15
 REVIEWED = pl.selectors.matches(
-    r"^(row_number|id|time|label|is_positive|partition|weight|segment_\d+)$"
+    r"^(row_number|id|time|label|is_positive|partition|weight|value|segment_\d+)$"
 )
-LISTED = pl.selectors.matches(r"^(row_number|id|time|label|carried_\d+)$")
+LISTED = pl.selectors.matches(r"^(row_number|id|time|label|value|carried_\d+)$")
 
 
 @dataclass
@@ -51,13 +58,15 @@ class Scoring:
         self._carried = {
             f"carried_{n}": text_field(dataset, name) for n, name in enumerate(carried)
         }
+        pricing = pricing_of(self.run.settings, self.saved.pricing)
+        self.calling = Calling(self.run, self.customers, pricing, self.saved.chosen.threshold)
         self.drift = Drift(self.saved.features, self.saved.profiles)
         self.score_counts = np.zeros(len(self.saved.chosen.score_profile.shares), np.int64)
 
     @property
     def fields(self) -> dict[str, Field]:
         """What batches must hold, beside the customers' own fields."""
-        return feature_fields(self.saved.features) | self._carried
+        return feature_fields(self.saved.features) | self._carried | self.calling.fields
 
     def apply(self, batches: Iterable[pl.DataFrame], has_labels: bool = True) -> Scored | None:
         """Write the call list, and give the labelled rows' scores."""
@@ -77,6 +86,8 @@ class Scoring:
             self.drift.refuse_unknown(self.saved.chosen.importance)
         self.run.do("Rank the call list", lambda: self._write(call_list))
         self.run.findings.extend(self.customers.findings())
+        if scored and self.calling.pricing.value and self.run.wants(EARNINGS):
+            write_earnings(self.run, self.calling, scored, self.saved.selected)
         return scored
 
     def _labelled(
@@ -123,36 +134,39 @@ class Scoring:
         values = encode_all(self.saved.features, columns)
         self.drift.add(values, columns)
         chosen = self.saved.chosen
-        scores = chosen.score(values)
-        is_above = scores >= (np.inf if chosen.threshold is None else chosen.threshold)
-        why = find_reasons(chosen.model.explain(values), values, is_above)
-        listed = (
-            rows.select(LISTED).hstack(why).with_columns(score=scores, above_threshold=is_above)
-        )
         texts = {name: pl.col(name) if name in rows else pl.lit(None) for name in ("id", "label")}
-        return listed.with_columns(**{name: one.cast(pl.String) for name, one in texts.items()})
+        listed = self.calling.marked(
+            rows.select(LISTED).with_columns(
+                score=chosen.score(values), **{n: one.cast(pl.String) for n, one in texts.items()}
+            )
+        )
+        is_above = listed["above_threshold"].to_numpy()
+        return listed.hstack(find_reasons(chosen.model.explain(values), values, is_above))
 
     def _write(self, call_list: CallList) -> None:
-        names = _published_names(self._carried)
+        value, control = self.calling.pricing.value, self.run.settings.control
+        table = predictions_with(value=bool(value), control=bool(control))
+        names = _published_names(table, self._carried)
         pieces = (
-            in_words(rows, self.saved.features)
+            in_words(self.calling.counted(rows), self.saved.features)
             .with_columns(model=pl.lit(self.saved.selected))
-            .select(*PREDICTIONS.columns, *names)
+            .select(*table.columns, *names)
             .rename(names)
             for rows in call_list.ranked()
         )
-        self.run.write(predictions_with(list(names.values())), pieces)
+        self.run.write(table.with_columns(dict.fromkeys(names.values(), CARRIED)), pieces)
         if call_list.rows_added:
             self.run.write(FEATURE_DRIFT, self.drift.table())
             self.run.findings.extend(self._list_findings(call_list))
-            self.run.findings.extend(self.drift.unseen_findings())
+            psi = self.saved.chosen.score_profile.psi(self.score_counts)
+            self.run.findings.extend([*self.calling.summarise(psi), *self.drift.unseen_findings()])
             # Totals and tenures grow by themselves, and models that were just fitted are no remedy.
             if not (self.reviewed and self.run.settings.horizon):
                 self.run.findings.extend(self.drift.shift_findings())
 
     def _list_findings(self, call_list: CallList) -> Iterator[Finding]:
         listed, threshold = counted(call_list.customers, "customer"), self.saved.chosen.threshold
-        if threshold is None:
+        if threshold is None and not self.calling.pricing.value:
             message = (
                 f"By the rule {self.saved.threshold_rule}, no threshold does better than calling "
                 f"nobody, so none of the {listed} is above it."
@@ -163,9 +177,9 @@ class Scoring:
         yield from call_list.findings(time.column if time else None, bars)
 
 
-def _published_names(carried: Mapping[str, Field]) -> dict[str, str]:
+def _published_names(table: Table, carried: Mapping[str, Field]) -> dict[str, str]:
     """A carried column keeps its name, unless the table has that already: BI tools ignore case."""
-    taken, names = {*PREDICTIONS.columns, "run_id", *carried}, {}
+    taken, names = {*table.columns, "run_id", *carried}, {}
     for ours, one in carried.items():
         names[ours] = one.column
         while folded(names[ours]) in taken:

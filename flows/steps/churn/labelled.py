@@ -1,7 +1,7 @@
 """Reading labelled rows: the label, the partition, the weight and the segments."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -116,20 +116,31 @@ def until_as_of(
 
 
 def labelled_batches(
-    run: Run[Any], dataset: Dataset, labels: Labels, fields: Mapping[str, Field], rows: int
+    run: Run[Any],
+    dataset: Dataset,
+    labels: Labels,
+    fields: Mapping[str, Field],
+    rows: int,
+    with_labels: Callable[[pl.DataFrame], pl.DataFrame] | None = None,
 ) -> Iterator[pl.DataFrame]:
-    """The rows that have a class, a partition and a weight. The rest are counted and reported."""
-    required = [name for name in ("label", "partition", "weight") if name in fields]
+    """The rows that have a class, a partition and a weight. The rest are counted and reported.
+
+    A row with a time may still be waiting for its class. `with_labels` joins those from elsewhere.
+    """
+    needed = ("time" if "time" in fields else "label", "partition", "weight")
     neither: dict[str, int] = {}
-    batches = dataset.batches(fields, rows, required, last_pass=True)
-    for read in until_as_of(run, dataset, fields, batches):
+    batches = dataset.batches(fields, rows, [n for n in needed if n in fields], last_pass=True)
+    for read in until_as_of(
+        run, dataset, fields, map(with_labels, batches) if with_labels else batches
+    ):
         batch = with_classes(read, labels)
-        if batch["is_positive"].has_nulls():
-            left_out = batch.filter(pl.col.is_positive.is_null())
+        if batch["is_positive"].null_count() > batch["label"].null_count():
+            is_neither = pl.col.is_positive.is_null() & pl.col.label.is_not_null()
+            left_out = batch.filter(is_neither)
             dataset.leave_out(left_out["row_number"])
             for value, count in left_out["label"].value_counts().rows():
                 neither[value] = neither.get(value, 0) + count
-            batch = batch.drop_nulls("is_positive")
+            batch = batch.filter(~is_neither)
         yield batch
     if neither:
         message = (

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from liftmark.config.train import TrainSettings
 from liftmark.flows.io.publish.saved_models import save_models
 from liftmark.flows.runtime.run import Run
+from liftmark.flows.steps.churn.calling import pricing_of
 from liftmark.flows.steps.churn.partitions import CustomerSplit
 from liftmark.flows.steps.churn.selection import (
     Selection,
@@ -98,6 +99,7 @@ def _as_saved(
         threshold_rule=threshold_rule(run.settings),
         fitted_rows=len(rows),
         fitted_until=training.last_time,
+        pricing=pricing_of(run.settings),
         features=list(rows.features),
         profiles=[
             Profile.of(v, f.code_count) for f, v in zip(rows.features, rows.values, strict=True)

@@ -19,6 +19,7 @@ from liftmark.transforms.evaluation.labels import Labels, blank_labels, distinct
 from liftmark.transforms.evaluation.rows import categories, flags
 from liftmark.transforms.parsing.fields import Field
 
+REVERSED = "its values, with lower as more likely positive"
 PEEK_ROWS = 1_000
 
 
@@ -31,15 +32,26 @@ class ScoreColumn:
     """How the score was made, where it is not simply the column."""
 
 
+def _reversed(column: str) -> ScoreColumn:
+    fields = (Field(column, "number"),)
+    return ScoreColumn(column, fields, lambda read: 0 - read[0], REVERSED)
+
+
 @dataclass(frozen=True)
 class ModelColumns:
     dataset: Dataset
     settings: EvaluateSettings
     labels: Labels
+    outcomes: Dataset | None = None
+    """Where the label is, if not with the scores."""
 
     @property
     def label(self) -> str:
-        return self.dataset.find(self.settings.label, "--label")
+        return (self.outcomes or self.dataset).find(self.settings.label, "--label")
+
+    @property
+    def label_values(self) -> list[str]:
+        return (self.outcomes or self.dataset).categories(self.label, MOST_LABELS, "--label")
 
     @property
     def exported(self) -> list[modeler.ModelerModel]:
@@ -47,7 +59,7 @@ class ModelColumns:
 
     def scores(self) -> list[ScoreColumn]:
         """The wanted columns, else the models of an SPSS Modeler export, else one named score."""
-        dataset, wanted = self.dataset, self.settings.score
+        dataset, wanted = self.dataset, self.settings.score or self.settings.reverse
         if not wanted and self.exported:
             return list(map(self._of_model, self.exported))
         if not (wanted := wanted or list(filter(dataset.has, predictions.PYCARET))[:1]):
@@ -55,7 +67,11 @@ class ModelColumns:
             raise InputError(f"Name each model's column with --score. There are {listing(others)}.")
         # A model is called what the user calls it, whatever letter case the first file has.
         columns = {dataset.find(name, "--score"): name.strip() for name in wanted}
-        return [replace(self._named(column), model=name) for column, name in columns.items()]
+        turned = {dataset.find(name, "--reverse"): name.strip() for name in self.settings.reverse}
+        return [
+            replace(_reversed(column) if column in turned else self._named(column), model=name)
+            for column, name in (columns | turned | columns).items()
+        ]
 
     def unused(self) -> list[Finding]:
         """What a Modeler export holds beyond the scores that were read."""
@@ -89,6 +105,10 @@ class ModelColumns:
         if kind == "score":
             how = f"1 for {listing(labels.negatives)} and 0 for '{labels.positive}'"
             return ScoreColumn(column, predicted.fields, lambda r: 1 - predicted.to_score(r), how)
+        if self.outcomes:
+            raise InputError(
+                f"'{column}' could hold predicted labels or a score. Choose with --score-type."
+            )
         actual = labels.is_positive(self.dataset.categorised(self.label))
         scores = predicted.to_score([self.dataset.categorised(column)]).filter(actual.is_not_null())
         if (
@@ -145,7 +165,7 @@ class ModelColumns:
 
     def _classes_predicted_by(self, column: str) -> int:
         """How many classes the label has, if the column could predict it; else 0."""
-        classes = self.dataset.categories(self.label, MOST_LABELS, "--label")
+        classes = self.label_values
         every = Labels(self.labels.positive, (*self.labels.negatives, *classes, "0", "1"))
         return max(2, len(classes)) if self._holds_only(column, every) else 0
 
@@ -215,7 +235,7 @@ class ModelColumns:
             raise InputError(f"'{model.column}' is a confidence, but has values outside 0 to 1.")
         is_low = (ranges["low"] < 0.5).any()
         if is_low:  # So a class that is left out, and never predicted, may have had a share.
-            self._need_two_classes(model, self._classes(self.label))
+            self._need_two_classes(model, self._classes(None))
         is_margin = model.may_be_a_margin and is_low
         convert = modeler.from_margin if is_margin else modeler.from_confidence
         how = "a margin, which is 0 where the model cannot tell" if is_margin else "its probability"
@@ -226,11 +246,12 @@ class ModelColumns:
             f"the class in '{model.prediction}', with '{model.column}' as {how}",
         )
 
-    def _classes(self, column: str) -> list[str]:
-        """The column's values, with the label's positive and negative ones."""
-        found = self.dataset.categories(self.label, MOST_LABELS, "--label")
+    def _classes(self, column: str | None) -> list[str]:
+        """The column's values, with the label's positive and negative ones. None: all of those."""
+        found = self.label_values
         named = (value for value in found if self.labels.class_of(value) is not None)
-        return distinct_labels([*named, *self.dataset.categories(column, MOST_LABELS, "--score")])
+        own = self.dataset.categories(column, MOST_LABELS, "--score") if column else found
+        return distinct_labels([*named, *own])
 
     def _need_two_classes(self, model: modeler.ModelerModel, classes: Sequence[str]) -> None:
         if len(classes) > 2:

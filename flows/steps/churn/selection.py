@@ -16,6 +16,7 @@ from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.kernels import Array
 from liftmark.transforms.evaluation.auc import auc
 from liftmark.transforms.evaluation.calibration import fit_calibration
+from liftmark.transforms.evaluation.operating_points import GIVEN
 from liftmark.transforms.evaluation.rows import Scored, store_scores
 from liftmark.transforms.models.contract import Model, Rows, Tuning
 from liftmark.transforms.models.drift import Profile
@@ -24,7 +25,6 @@ from liftmark.transforms.models.registry import MODEL_NAMES, model_class
 from liftmark.transforms.models.saved import Trained, log_odds
 from liftmark.transforms.tables.models import IMPORTANCE
 
-GIVEN = "given"
 OUT_OF_FOLD = "out-of-fold scores"
 FORWARD = "scores forward in time"
 

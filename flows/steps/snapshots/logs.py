@@ -57,7 +57,8 @@ def settle_dates(run: Run[SnapshotsSettings], log: Dataset) -> Calendar:
             raise InputError(message)
         run.findings.append(Finding("gap_in_log", "warning", message))
     run.findings.extend(last_day_findings("the log", timeline, as_of))
-    run.decisions |= {"known_until": spelled_day(known_until)}
+    run.decisions["known_from"] = spelled_day(min(days[0], first))
+    run.decisions["known_until"] = spelled_day(known_until)
     run.decisions |= {"gaps": [list(map(spelled_day, gap)) for gap in blinding]}
     return calendar.without(blind)
 

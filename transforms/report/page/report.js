@@ -53,10 +53,12 @@ function slider(element, { series, rule, threshold }) {
   element.append(presets, make("label", {}, "Threshold", range, reading), outcome);
   presets.append(model);
 
-  const height = (stop) => stop.threshold ?? Infinity;
+  let sign = 1; // A reversed score flags from the threshold down.
+  const height = (stop) => (stop.threshold === null ? Infinity : sign * stop.threshold);
 
   function load() {
     const found = series.find((one) => one.model === model.value && one.partition === partition);
+    sign = found?.sign ?? 1;
     const columns = Object.entries(found?.stops ?? {});
     const plain = (found?.stops.tp ?? []).map((_, at) =>
       Object.fromEntries(columns.map(([name, values]) => [name, values[at]])),
@@ -71,7 +73,7 @@ function slider(element, { series, rule, threshold }) {
       presets.append(make("button", { value: height(preset), click }, preset.title));
     }
     const opening = chosen.find((one) => one.rule === rule) ?? chosen[0] ?? stops[stops.length >> 1];
-    moveTo(threshold ?? (opening && height(opening)));
+    moveTo(threshold === null ? opening && height(opening) : sign * threshold);
   }
 
   function moveTo(wanted) {
