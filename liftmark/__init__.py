@@ -16,6 +16,7 @@ if TYPE_CHECKING:
         similar,
         snapshots,
         train,
+        uplift_table,
     )
     from liftmark.flows.runtime.result import GateError, Result
     from liftmark.transforms.common.errors import InputError
@@ -37,6 +38,7 @@ __all__ = [
     "similar",
     "snapshots",
     "train",
+    "uplift_table",
 ]
 
 _HOMES = {

@@ -114,6 +114,16 @@ def auc_table(frame: Source, *, scores: str | Sequence[str] = (), **settings: An
     ]
 
 
+def uplift_table(frame: Any, *, label: str, treatment: str, **settings: Any) -> pl.DataFrame:
+    """The Qini curves of a frame, as in `uplift`, with each one's `qini`. Nothing is written.
+
+    It takes `score`, `reverse`, `untreated`, `weight`, `positive` and `negative`.
+    """
+    from liftmark.flows.jobs.uplift_table import uplift_table
+
+    return uplift_table(frame, treatment, label=label, **settings)
+
+
 def item_similarity(frame: Any, *, user: str, item: str, **settings: Any) -> pl.DataFrame:
     """Each item's nearest neighbours in a frame of interactions. Nothing is written.
 

@@ -54,10 +54,11 @@ def commands() -> None:
 def demo(out: Path) -> None:
     """Run every job on example data, through Prefect's embedded server."""
     from liftmark.config.job_file import read_job_file
-    from liftmark.flows.jobs.demo import prepare_demo
+    from liftmark.flows.jobs.demo import STORY, prepare_demo
 
-    for job_file in prepare_demo(out):
-        run_job(read_job_file(job_file).settings, track=True)
+    data = prepare_demo(out)[0].parent
+    for place, (name, overrides) in enumerate(STORY):
+        run_job(read_job_file(data / f"{name}.toml", overrides).settings, True, brief=place > 0)
 
 
 @commands.command(params=[TRACK])
@@ -89,10 +90,10 @@ def serve(jobs: tuple[Path, ...], port: int) -> None:
     serve(jobs, port, show_message)
 
 
-def run_job(settings: JobSettings, track: bool) -> None:
+def run_job(settings: JobSettings, track: bool, brief: bool = False) -> None:
     from liftmark.flows.orchestration.launch import launch
     from liftmark.flows.runtime.result import GateError
-    from liftmark.terminal import show_result, terminal_tracker
+    from liftmark.terminal import show_headline, show_result, terminal_tracker
 
     try:
         with terminal_tracker() as tracker:
@@ -100,7 +101,7 @@ def run_job(settings: JobSettings, track: bool) -> None:
     except GateError as failure:
         show_result(failure.result)
         sys.exit(GATE_FAILED)
-    show_result(result)
+    (show_headline if brief else show_result)(result)
 
 
 def main() -> NoReturn:

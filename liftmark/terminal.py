@@ -48,6 +48,15 @@ def show_result(result: "Result") -> None:
     click.echo("\n\n".join("\n".join(lines) for lines in blocks) + "\n")
 
 
+def show_headline(result: "Result") -> None:
+    from liftmark.flows.runtime.report import summary
+    from liftmark.flows.runtime.result import REPORT_FILE
+
+    said = summary(result)
+    place = _printable(f"{said.title}: {_from_here(result) / REPORT_FILE}")
+    click.echo("\n".join([click.style(place, dim=True), *_wrapped(said.verdict[0])]))
+
+
 def show_error(message: str) -> None:
     lines = (_printable(line, sys.stderr) for line in message.split("\n"))
     click.echo(click.style("Error: ", fg="red", bold=True) + "\n".join(lines), err=True)

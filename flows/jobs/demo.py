@@ -4,6 +4,7 @@ import hashlib
 import re
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from liftmark.config.jobs import JOBS
 from liftmark.transforms import demo
@@ -27,8 +28,20 @@ OWN_SETTINGS = {
 """Where the demo differs from the example job files, besides each job's `out`."""
 
 
+STORY: list[tuple[str, dict[str, Any]]] = [
+    ("evaluate", {}),
+    ("snapshots", {"as_of": demo.CALLED_ON}),
+    ("retrain", {}),
+    ("calls", {}),
+    ("snapshots", {}),
+    ("results", {}),
+    *((job, {}) for job in ("train", "score", "similar", "recommend")),
+]
+"""The job files that the demo runs: from a raw log to a list, and a month later to its outcome."""
+
+
 def prepare_demo(folder: Path) -> list[Path]:
-    """Write the data and the job files to `folder/data`. Gives the job files in running order."""
+    """Write the data and the job files to `folder/data`. Gives a job file of each kind of job."""
     data = folder.absolute() / "data"
     try:
         _write_own_files(data, _contents())
@@ -41,8 +54,8 @@ def _contents() -> dict[str, bytes]:
     examples = files("liftmark.config").joinpath("examples").iterdir()
     contents = {example.name: example.read_bytes() for example in examples}
     for name, content in contents.items():
-        if (job := name.removesuffix(".toml")) in JOBS:
-            contents[name] = _job_file(job, content.decode()).encode()
+        if name.endswith(".toml"):
+            contents[name] = _job_file(name.removesuffix(".toml"), content.decode()).encode()
     for name, generate in GENERATED.items():
         contents[name] = generate().write_csv(datetime_format="%Y-%m-%d %H:%M:%S").encode()
     return contents

@@ -5,9 +5,11 @@ import numpy as np
 import polars as pl
 import pytest
 from polars import col
+from polars.testing import assert_frame_equal
 from sklearn.metrics import roc_auc_score
 from statsmodels.stats.proportion import confint_proportions_2indep, proportions_ztest
 
+import liftmark
 from liftmark import InputError
 from liftmark.flows.io.warehouse.database import Database
 from liftmark.transforms.evaluation import rows as stored_rows
@@ -85,6 +87,8 @@ def test_effect_and_qini_equal_plain_sums(weighted, monkeypatch):
         np.trapezoid(y, x) / x[-1] - y[-1] / 2
     )
     assert result.uplift["row_count", "extra_positives"].row(-1) == pytest.approx((x[-1], y[-1]))
+    quick = liftmark.uplift_table(rows, label="churn", treatment="group", weight="w")
+    assert_frame_equal(quick.drop("qini"), result.uplift.drop("run_id"))
 
 
 @pytest.mark.parametrize(

@@ -34,7 +34,9 @@ def test_a_list_by_money(trained):
     )
     assert listed["above_threshold"].equals((profit > 0).fill_null(False))
     assert dict(listed["id", "value"].rows()) == dict(rows["customer_id", "charges"].rows())
-    assert "blank for 154 customers and negative for 1," in messages(result, "unvalued_customers")
+    assert f"blank for 154 customers and negative for {(rows['charges'] < 0).sum()}," in messages(
+        result, "unvalued_customers"
+    )
     assert f"should earn {profit.filter(profit > 0).sum():,.0f}" in result.verdict
     assert score(rows, trained, budget=50).predictions["above_threshold"].arg_true().to_list() == [
         *range(50)

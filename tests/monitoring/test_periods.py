@@ -121,8 +121,8 @@ def test_back_filled_months_are_points_of_the_trend(dated_by):
 
 
 def test_reversed_scores_are_shown_as_written():
-    settings = {"time": "day", "threshold": 620, "segment": "region", "max_psi": 0.01, "out": "o"}
-    evaluate(ROWS, reverse="points", **settings | {"max_psi": None})
+    settings = {"time": "day", "threshold": 620, "segment": "region", "out": "o"}
+    evaluate(ROWS, reverse="points", **settings)
     result = evaluate(ROWS, reverse="points", **settings)
     assert result.evaluation["auc"].item() == pytest.approx(
         roc_auc_score(ROWS["churn"], -ROWS["points"])

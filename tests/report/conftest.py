@@ -3,15 +3,16 @@ import polars as pl
 import pytest
 
 import liftmark
-from liftmark.flows.jobs.demo import prepare_demo
+from liftmark.flows.jobs.demo import STORY, prepare_demo
 from tests.report.texts import AWKWARD
 
 
 @pytest.fixture(scope="session")
 def demo_runs(tmp_path_factory):
-    """The result of each of the demo's jobs, by job."""
+    """The result of each of the demo's jobs, by the name of its file."""
     job_files = prepare_demo(tmp_path_factory.mktemp("demo"))
-    return {job_file.stem: liftmark.run(job_file) for job_file in job_files}
+    data = job_files[0].parent
+    return {name: liftmark.run(data / f"{name}.toml", **overrides) for name, overrides in STORY}
 
 
 @pytest.fixture(scope="session")

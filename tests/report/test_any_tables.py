@@ -29,7 +29,7 @@ def size(result):
     return (result.folder / "report.html").stat().st_size
 
 
-@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("job", [*JOBS, "calls", "results"])
 def test_any_one_table_can_be_absent_or_empty(job, demo_runs):
     whole = {name: table.lazy() for name, table in demo_runs[job].items()}
     for name in whole.keys() - ALWAYS_FILLED:

@@ -62,3 +62,11 @@ def test_the_models_find_what_was_put_into_the_data(demo_runs):
     assert set(strongest) <= {"contract", "tenure", "support_calls", "monthly_charges"}
     closest = demo_runs["similar"].item_similarity.filter(item_name="Dog lead", rank=1)
     assert closest["neighbor_name"].item() == "Dog collar"
+
+
+def test_last_months_list_is_shown_against_its_control_group(demo_runs):
+    assert summary(demo_runs["results"]).verdict[0].startswith("The campaign saved about")
+    groups = demo_runs["calls"].predictions["group"].drop_nulls().value_counts(sort=True)
+    assert set(demo_runs["results"].campaign_effect["group", "row_count"].rows()) == set(
+        groups.rows()
+    )

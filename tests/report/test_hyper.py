@@ -8,6 +8,7 @@ import pytest
 
 import liftmark
 from liftmark.config.jobs import JOBS
+from tests.monitoring.support import scored_months
 
 hyper = pytest.importorskip("tableauhyperapi", reason="tableauhyperapi is not installed")
 
@@ -46,6 +47,13 @@ def runs(demo_runs, awkward_run, tmp_path_factory):
     return [
         *demo_runs.values(),
         awkward_run,
+        liftmark.evaluate(
+            scored_months(),
+            label="churn",
+            score=["steady", "fading"],
+            time="day",
+            out=folder / "periods",
+        ),
         *(job(source, **given, out=folder / job.__name__) for job, source, given in others),
     ]
 

@@ -10,6 +10,9 @@ from tests.browser import browser, page  # noqa: F401
 from tests.report.texts import AWKWARD
 
 EXPECTED = {
+    "snapshots": ["Churn rate", "Retention by cohort", "Churners who came back"],
+    "calls": ["Whom to contact first", "What each order would have earned"],
+    "results": ["Qini curve of contact", "AUC by period", "Drift by period", "Deciles"],
     "evaluate": ["ROC curve", "Precision and recall", "Cumulative gains", "Lift", "Calibration"],
     "train": ["Profit", "Confusion matrix", "The decision tree", "AUC by contract"],
     "score": ["Customers by risk", "Have the customers changed since training?"],
@@ -46,7 +49,7 @@ def matrix(report):
     return {cell: report.inner_text(f".matrix .{cell} b") for cell in ("tp", "fp", "tn", "fn")}
 
 
-@pytest.mark.parametrize("job", JOBS)
+@pytest.mark.parametrize("job", [*JOBS, "calls", "results"])
 def test_each_job_draws_its_charts_on_a_laptop_and_a_phone(job, demo_runs, opened):
     report = opened(demo_runs[job])
     assert set(EXPECTED[job]) <= set(report.locator("h3").all_inner_texts())

@@ -19,7 +19,9 @@ class IdEncoder:
     the chance that any two are taken for one is below 1e-15.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, remembers: bool = True) -> None:
+        """One that `remembers` no ids cannot give them `sorted`."""
+        self._remembers = remembers
         self._slots = np.zeros(2 * _FIRST_SLOTS, np.int64)
         """A hash table: a key, then 32 more bits of hash above the code plus 1."""
         self._count = 0
@@ -37,8 +39,9 @@ class IdEncoder:
             done, self._count = _encode(*given, done, self._slots, self._count, codes, free_rows)
             if done < len(ids):
                 self._slots = _grown(self._slots)
-        # Made anew, because a gathered text would keep its whole batch in memory.
-        self._seen.append(ids.gather(new_rows[: self._count - before]).cast(pl.String) + "")
+        if self._remembers:
+            # Made anew, because a gathered text would keep its whole batch in memory.
+            self._seen.append(ids.gather(new_rows[: self._count - before]).cast(pl.String) + "")
         return codes
 
     def sorted(self) -> tuple[pl.Series, Array]:

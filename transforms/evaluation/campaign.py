@@ -74,12 +74,13 @@ def pulls(batch: pl.DataFrame, means: pl.DataFrame) -> pl.DataFrame:
         means["measure"].unique().to_list(),
         index=["id", "treatment", "weight"],
         variable_name="measure",
+        value_name="measured",
     )
     found = long.join(
         means.select("treatment", "measure", "mean", total="weight"), ["treatment", "measure"]
     )
-    pull = col.weight * (col.value - col.mean) / col.total
-    return found.select("id", col.treatment.cast(pl.String), "measure", pull=pull).drop_nulls(
+    pull = col.weight * (col.measured - col.mean) / col.total
+    return found.select(col("id", "treatment").cast(pl.String), "measure", pull=pull).drop_nulls(
         "pull"
     )
 

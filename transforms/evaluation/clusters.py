@@ -11,7 +11,9 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from liftmark.transforms.common.kernels import Array
+from liftmark.transforms.common.dealing import dealt
+from liftmark.transforms.common.ids import IdEncoder
+from liftmark.transforms.common.kernels import Array, kernel
 from liftmark.transforms.common.shards import FrameStore, Handle, Shards
 from liftmark.transforms.evaluation.metrics import AUC
 from liftmark.transforms.evaluation.places import Places
@@ -39,30 +41,36 @@ def _pulls(
 ) -> list[Handle]:
     block, places = shard
     rows, weights = View(0).rows(block)
-    key = block.identity.load().select(
-        pl.coalesce(pl.when(col.id.is_not_null()).then(col.id.hash()), col.row_number.hash(1))
+    own = pl.when(col.id.is_null()).then(col.row_number.hash(1)).otherwise(col.id.hash())
+    keys = block.identity.load().select(own).to_series().to_numpy() + rows.groups
+    pulls = [
+        _pull(one.load("placement")[0], rows.is_positive, rows.groups, weights, total)
+        for one, total in zip(places, totals, strict=True)
+    ]
+    frame = pl.DataFrame({"key": keys.view(np.int64), "group": rows.groups}).hstack(
+        [pl.Series(f"pull_{model}", pull) for model, pull in enumerate(pulls)]
     )
-    columns = {"customer": key.to_series().to_numpy(), "group": rows.groups}
-    for model, (its_places, its_totals) in enumerate(zip(places, totals, strict=True)):
-        size = its_totals[rows.groups, rows.is_positive.view(np.uint8)]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            pull = (its_places.load("placement")[0] - its_totals[rows.groups, 2]) / size
-        columns[f"pull_{model}"] = np.nan_to_num(
-            pull if weights is None else pull * weights, posinf=0, neginf=0
-        )
-    frame = pl.DataFrame(columns)
-    parts = frame.with_columns(part=col.customer % count).partition_by(
-        "part", as_dict=True, include_key=False
-    )
-    return store.put_all([parts.get((part,), frame.clear()) for part in range(count)])
+    return store.put_all(dealt(frame, (keys >> np.uint64(40)).astype(np.uint32) % count, count))
+
+
+@kernel
+def _pull(
+    placements: Array, is_positive: Array, groups: Array, weights: Array | None, totals: Array
+) -> Array:
+    pulls = np.zeros(len(groups))
+    for row, group in enumerate(groups):
+        pull = (placements[row] - totals[group, 2]) / totals[group, np.uint8(is_positive[row])]
+        if np.isfinite(pull):
+            pulls[row] = pull if weights is None else pull * weights[row]
+    return pulls
 
 
 def _products(pieces: Sequence[Handle], *, size: int) -> tuple[Array, Array, Array]:
     rows = pl.concat((piece.load() for piece in pieces), rechunk=True)
-    groups = rows["group"].to_numpy()
-    keys = rows["customer"].to_numpy() + groups
-    _, firsts, customer = np.unique(keys, return_index=True, return_inverse=True)
-    pulls = [np.bincount(customer, one.to_numpy()) for one in rows.drop("customer", "group")]
-    products = [[np.bincount(groups[firsts], a * b, size) for a in pulls] for b in pulls]
-    counts = (np.bincount(one, minlength=size) for one in (groups[firsts], groups))
-    return np.array(products).T, next(counts), next(counts)
+    customer, groups = IdEncoder(remembers=False).encode(rows["key"]), rows["group"].to_numpy()
+    pulls = [np.bincount(customer, one.to_numpy()) for one in rows.drop("key", "group")]
+    group_of = np.empty(len(pulls[0]), np.intp)
+    group_of[customer] = groups
+    products = [[np.bincount(group_of, a * b, size) for a in pulls] for b in pulls]
+    customers, row_counts = (np.bincount(one, minlength=size) for one in (group_of, groups))
+    return np.array(products).T, customers, row_counts

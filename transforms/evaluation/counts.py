@@ -63,24 +63,32 @@ def count_range(
     `above` and `totals` are by amount, group and class: before this range, and over all ranges.
     """
     scores, is_positive, groups = (entries[n].to_numpy() for n in ("score", "is_positive", "group"))
-    all_single = "weight" not in entries and entries["rows"].max() == 1
+    all_single = entries["rows"].max() == 1
     rows = ScoredRows(scores, is_positive.view(np.bool_), groups, totals.shape[1])
-    amounts = [entries[name].to_numpy() for name in AMOUNTS if name in entries]
-    for piece in sort_rows(rows, with_order=with_order or not all_single).pieces(PIECE_ROWS):
-        in_order = [None if all_single else a[piece.order].astype(np.float64) for a in amounts]
+    amounts = {name: entries[name].to_numpy() for name in AMOUNTS if name in entries}
+    with_order = with_order or not all_single or len(amounts) > 1
+    for piece in sort_rows(rows, with_order=with_order).pieces(PIECE_ROWS):
+        in_order = {
+            name: None
+            if all_single and name == "rows"
+            else np.asarray(one[piece.order], np.float64)
+            for name, one in amounts.items()
+        }
         yield _count(piece, in_order, above, totals)
 
 
-def _count(entries: Sorted, amounts: list[Array | None], above: Array, totals: Array) -> Counts:
+def _count(
+    entries: Sorted, amounts: dict[str, Array | None], above: Array, totals: Array
+) -> Counts:
     """Walk once for each amount, which moves `above` on."""
     row_of_entry = np.empty(len(entries.keys), np.uint32)
     walks = []
-    for amount, start in zip(amounts, above, strict=True):
+    for amount, start in zip(amounts.values(), above, strict=True):
         table = np.empty((5, len(entries.keys)))
         pairs, distinct = walk(entries.keys, entries.spans, amount, start, table, row_of_entry)
         walks.append((table[:, : distinct.sum()], pairs))
-    is_weighted = len(walks) > 1
-    (counted, _), (weighed, pairs), (squared, _) = walks if is_weighted else walks * 3
+    is_weighted = "weight" in amounts
+    (counted, _), (weighed, pairs), (squared, _) = walks[0], walks[int(is_weighted)], walks[-1]
 
     groups = np.flatnonzero(distinct)
     sizes = distinct[groups]

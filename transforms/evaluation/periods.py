@@ -62,13 +62,20 @@ def judged(row: Row, baseline: Row) -> Row:
         notes = []
         if fall > max(level.fall, level.z * error):
             notes.append(f"its AUC is {row['auc']:.3f}, against {baseline['auc']:.3f}")
-        if psi > level.psi and psi > level.chi_square * (1 / _size(row) + 1 / _size(baseline)):
+        if psi > level.psi and _chi_square(row, _size(row), _size(baseline)) > level.chi_square:
             notes.append(f"its scores have shifted, with a PSI of {psi:.2f}")
         if notes:
             return {"status": level.status, "note": ", and ".join(notes)}
     if row["auc"] is None:
         return {"status": "amber", "note": "it has only one class, and so no AUC"}
     return {"status": "green", "note": None}
+
+
+def _chi_square(row: Row, size: float, baseline_size: float) -> float:
+    """Pearson's, of the bins' shares. In a small period, one empty bin can make a large PSI."""
+    part = size / (size + baseline_size)
+    shares = zip(row["actual"], row["expected"], strict=True)
+    return float(part * baseline_size * sum((a - e) ** 2 / (e + part * (a - e)) for a, e in shares))
 
 
 def _size(row: Row) -> float:

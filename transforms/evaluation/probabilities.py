@@ -14,7 +14,7 @@ from liftmark.transforms.evaluation.calibration import sigmoid
 from liftmark.transforms.evaluation.metrics import EPSILON, TOTAL_WEIGHT, Z_95
 from liftmark.transforms.evaluation.proportions import binomial_test, wilson
 
-CELLS_PER_UNIT = 1024
+CELLS_PER_UNIT = 4096
 """Of log-odds. Taking a cell's rows at their mean moves the regression by less than 1e-7."""
 GROSS_RATIO, GROSS_SLOPE = 1.5, 2
 ARE_PROBABILITIES = (col.distance_outside <= 0) & (col.distinct > 2) & (TOTAL_WEIGHT > 0)

@@ -47,7 +47,8 @@ def fairness_findings(segments: pl.DataFrame) -> Iterator[Finding]:
     """Takes one model's segments of one column and partition.
 
     A group with more leavers is rightly flagged more. So it is set against what the others' TPR
-    and FPR would flag of it, and against their share flagged times its higher rate.
+    and FPR would flag of it, and against their share flagged times its higher rate. If its flagged
+    customers leave more often than theirs, it is not flagged too readily.
     """
 
     def others(amount: pl.Expr) -> pl.Expr:
@@ -61,6 +62,7 @@ def fairness_findings(segments: pl.DataFrame) -> Iterator[Finding]:
     noise = squares / TOTAL_WEIGHT**2 + others(squares) / others(TOTAL_WEIGHT) ** 2
     middle = (col.flagged_share + col.explained) / 2
     found = segments.with_columns(explained=explained.fill_nan(None), noise=noise).filter(
+        ~(col.tp * others(col.fp) > col.fp * others(col.tp)),
         col.flagged_share > FAR_MORE * col.explained,
         col.flagged_share - col.explained > CLEAR_Z * (middle * (1 - middle) * col.noise).sqrt(),
     )

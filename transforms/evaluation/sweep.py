@@ -171,7 +171,7 @@ def _partial(counts: Counts) -> _Partial:
 
 
 def _summary(totals: Array, sums: Array, peaks: Array) -> pl.DataFrame:
-    rows, weights, squares = totals if len(totals) > 1 else [totals[0]] * 3
+    rows, weights, squares = totals[0], totals[int(len(totals) == 3)], totals[-1]
     return pl.DataFrame(
         {
             "row_count": rows.sum(axis=1).astype(np.int64),

@@ -4,9 +4,7 @@ An entry stands for all of the block's rows with one group, score and label. So 
 of all rows share takes two entries a block, and no range can grow too large.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -19,7 +17,7 @@ from liftmark.transforms.evaluation.sorting import Sorted, sort_rows
 from liftmark.transforms.evaluation.walks import collapse
 
 AMOUNTS = ("rows", "weight", "square")
-"""What is added up for each class. Without weights, the first stands for all three."""
+"""What is added up for each class. Each that is not there is the same as the one before."""
 
 
 @dataclass(frozen=True)
@@ -68,11 +66,16 @@ def tally_block(
     store: FrameStore,
 ) -> Tally:
     rows, weights = view.rows(block)
-    ordered = sort_rows(rows, with_order=with_places or weights is not None)
-    squared = partial(variance_weights, block, frequencies)
+    ordered = sort_rows(rows, with_order=with_places or weights is not None or bool(view.marked))
+    amounts: dict[str, Array] = {}
+    if weights is not None:
+        amounts["weight"] = weights = weights[ordered.order]
     if view.marked:
-        squared = partial(np.multiply, flags(block.outcome.load()[view.marked])[ordered.order])
-    entries = _entries(ordered, weights, squared)
+        marks = flags(block.outcome.load()[view.marked])[ordered.order]
+        amounts["square"] = marks * (1.0 if weights is None else weights)
+    elif weights is not None:
+        amounts["square"] = variance_weights(block, frequencies, weights)
+    entries = _entries(ordered, amounts)
     groups, is_positive = entries["group"], entries["is_positive"]
     edges = _positions(groups, entries["score"], cuts.groups, cuts.scores)
     sums = [
@@ -98,9 +101,7 @@ def variance_weights(block: Block, frequencies: bool, weights: Array) -> Array:
     return weights / block.weight_unit if frequencies else weights**2
 
 
-def _entries(
-    ordered: Sorted, weights: Array | None, squared: Callable[[Array], Array]
-) -> dict[str, Array]:
+def _entries(ordered: Sorted, amounts: dict[str, Array]) -> dict[str, Array]:
     room = len(ordered.keys) + 1
     groups, starts = np.empty(room, np.uint32), np.empty(room, np.uint32)
     scores, is_positive = np.empty(room), np.empty(room, np.uint8)
@@ -109,11 +110,11 @@ def _entries(
     # Copied where they are few, so that the store does not hold the room that they left empty.
     entries = {name: np.array(v[:count], copy=2 * count < room) for name, v in columns.items()}
     entries["rows"] = np.diff(starts[: count + 1])
-    if weights is not None:
-        weights = weights[ordered.order]
-        entries["weight"] = np.add.reduceat(weights, starts[:count])
-        entries["square"] = np.add.reduceat(squared(weights), starts[:count])
-    return entries
+    has_ties = count < len(ordered.keys)
+    return entries | {
+        name: np.add.reduceat(values, starts[:count]) if has_ties else values
+        for name, values in amounts.items()
+    }
 
 
 def _entry_of_row(order: Array, sizes: Array, row_count: int) -> pl.DataFrame:

@@ -4,21 +4,49 @@ So in its counts `tp` and `fp` are the treated and untreated weight, and the squ
 weight of each side's positives: see `View.marked`.
 """
 
+from collections.abc import Iterable, Iterator, Sequence
+
 import numpy as np
 import polars as pl
 from polars import col
 
 from liftmark.transforms.common.kernels import Array, kernel
+from liftmark.transforms.common.partitions import ONLY_PARTITION
 from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.evaluation.gains import gain_cuts
-from liftmark.transforms.evaluation.rows import Scored, View
+from liftmark.transforms.evaluation.rows import Scored, View, store_scores
 from liftmark.transforms.evaluation.sweep import sweep
 
 _REACHED = ("tp", "tp_square", "fp", "fp_square")
 _AT_SCORE = ("positive", "positive_square", "negative", "negative_square")
 
 
-def qini_curve(shards: Shards, scored: Scored, model: int) -> tuple[pl.DataFrame, float]:
+def qini_curves(
+    shards: Shards,
+    batches: Iterable[pl.DataFrame],
+    models: Sequence[str],
+    group: str,
+    untreated: str,
+) -> Iterator[pl.DataFrame]:
+    """Each model's rows of `uplift`, with its `qini`. Batches are a review's, with `treatment`."""
+    one_partition = pl.lit(ONLY_PARTITION, pl.Enum([ONLY_PARTITION]))
+
+    def recast(batch: pl.DataFrame) -> pl.DataFrame:
+        is_treated = batch["treatment"] == group
+        kept = pl.selectors.matches(r"^(row_number|weight|score_\d+)$")
+        rows = batch.select(
+            kept, outcome="is_positive", is_positive=is_treated, partition=one_partition
+        )
+        return rows.filter(is_treated | (batch["treatment"] == untreated))
+
+    scored = store_scores(shards, map(recast, batches), models, allows_unscored=True)
+    for index in filter(scored.has_scores, range(len(models))):
+        curve, qini = _curve(shards, scored, index)
+        yield curve.with_columns(model=pl.lit(models[index]), group=pl.lit(group), qini=qini)
+    scored.release(shards.store)
+
+
+def _curve(shards: Shards, scored: Scored, model: int) -> tuple[pl.DataFrame, float]:
     """The curve at each whole percent, and the area over its straight line per row."""
     view, extracts = View(model, marked="outcome"), {"cuts": gain_cuts, "area": _area}
     swept = sweep(shards, scored, view, extracts=extracts, measures=False)

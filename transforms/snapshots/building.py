@@ -10,7 +10,8 @@ import numpy as np
 import polars as pl
 from polars import col
 
-from liftmark.transforms.common.kernels import Array, kernel, read_only
+from liftmark.transforms.common.dealing import dealt
+from liftmark.transforms.common.kernels import Array, read_only
 from liftmark.transforms.common.shards import FrameStore, Handle, Shards
 from liftmark.transforms.snapshots.calendar import Calendar
 from liftmark.transforms.snapshots.daily import DailyLog
@@ -97,24 +98,10 @@ def _edges(shards: Shards, plan: Plan, events: Array) -> Array:
 
 
 def _split(block: Handle, *, places: Handle, count: int, store: FrameStore) -> list[Handle]:
-    rows, where = block.load(), places.load()
-    codes, range_of = rows["customer"].to_numpy(), where["range"].to_numpy()
-    order, ends = _by_range(read_only(codes), read_only(range_of), count)
-    ordered = rows.with_columns(customer=where["place"].gather(codes))[order]
-    return store.put_all([ordered[start:stop] for start, stop in pairwise([0, *ends.tolist()])])
-
-
-@kernel
-def _by_range(codes: Array, range_of: Array, count: int) -> tuple[Array, Array]:
-    ranges, places = np.empty(len(codes), np.uint32), np.zeros(count + 1, np.int64)
-    for row in range(len(codes)):
-        ranges[row] = range_of[codes[row]]
-        places[ranges[row] + 1] += 1
-    places, order = np.cumsum(places), np.empty(len(codes), np.uint32)
-    for row in range(len(codes)):
-        order[places[ranges[row]]] = row
-        places[ranges[row]] += 1
-    return order, places[:-1]
+    rows = block.load()
+    where = places.load()[rows["customer"]]
+    placed = rows.with_columns(customer=where["place"])
+    return store.put_all(dealt(placed, where["range"].to_numpy(), count))
 
 
 def _build(part: CustomerRange, *, plan: Plan) -> Built:

@@ -1,6 +1,6 @@
 """What a campaign did, and the rows that still show how well the model ranks."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import polars as pl
 from polars import col
@@ -10,10 +10,9 @@ from liftmark.flows.runtime.run import Run, step
 from liftmark.flows.steps.churn.kept_rows import KeptRows
 from liftmark.transforms.common.errors import InputError, counted
 from liftmark.transforms.common.findings import Finding
-from liftmark.transforms.common.partitions import ONLY_PARTITION
 from liftmark.transforms.evaluation import campaign
-from liftmark.transforms.evaluation.rows import categories, store_scores
-from liftmark.transforms.evaluation.uplift import qini_curve
+from liftmark.transforms.evaluation.rows import categories
+from liftmark.transforms.evaluation.uplift import qini_curves
 from liftmark.transforms.tables.monitoring import CAMPAIGN_EFFECT, UPLIFT, UPLIFT_EVALUATION
 
 NO_CONTROL = (
@@ -68,7 +67,9 @@ def review_campaign(
     write_effects(run, experiment, len(models), untreated)
     if run.wants(UPLIFT) or run.wants(UPLIFT_EVALUATION):
         treated = sorted(set(tested["treatment"]) - {untreated})
-        write_uplift(run, experiment, models, treated, untreated)
+        is_weighted = settings.weight or factors is not None
+        plain = experiment if is_weighted else experiment.then(lambda batch: batch.drop("weight"))
+        write_uplift(run, plain, models, treated, untreated)
 
     message = (
         f"The models are reviewed on the customers who were not treated, such as '{untreated}'."
@@ -131,22 +132,8 @@ def write_uplift(
     treated: Sequence[str],
     untreated: str,
 ) -> None:
-    def curves(group: str) -> Iterator[pl.DataFrame]:
-        batches = (
-            batch.select("row_number", "weight", "treatment", r"^score_\d+$", outcome="is_positive")
-            .filter(col.treatment.is_in([group, untreated]))
-            .with_columns(
-                is_positive=col.treatment == group,
-                partition=pl.lit(ONLY_PARTITION, pl.Enum([ONLY_PARTITION])),
-            )
-            for batch in rows
-        )
-        scored = store_scores(run.shards, batches, models, allows_unscored=True)
-        for index in filter(scored.has_scores, range(len(models))):
-            curve, qini = qini_curve(run.shards, scored, index)
-            yield curve.with_columns(model=pl.lit(models[index]), group=pl.lit(group), qini=qini)
-        scored.release(run.shards.store)
-
-    found = pl.concat(curve for group in treated for curve in curves(group))
+    found = pl.concat(
+        c for one in treated for c in qini_curves(run.shards, rows, models, one, untreated)
+    )
     run.write(UPLIFT, found)
     run.write(UPLIFT_EVALUATION, found.filter(percent=100))

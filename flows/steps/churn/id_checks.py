@@ -17,18 +17,22 @@ EXAMPLES = 3
 
 
 def id_findings(run: Run[Any], scored: Scored, roles: Roles) -> Iterator[Finding]:
-    if not (scored.has_ids and may_repeat_ids(run.shards, scored)):
+    may_overlap = not run.settings.horizon and len(set(roles.of.values()) - {None}) > 1
+    key = ["id", "time"] if scored.is_panel and not may_overlap else ["id"]
+    if not (scored.has_ids and may_repeat_ids(run.shards, scored, key)):
         return
     role_of = pl.Series("role", map(roles.of.get, scored.partitions), pl.String)
 
     def ids_in(block: Block) -> pl.DataFrame:
         partitions = block.outcome.load()["partition"].to_physical()
-        rows = block.identity.load().select("id", time="time" if scored.is_panel else 0)
+        rows = block.identity.load().select(
+            pl.col.id.cast(pl.String), time="time" if scored.is_panel else 0
+        )
         return rows.hstack([partitions, role_of.gather(partitions)])
 
     run.warehouse.database.add("reviewed_ids", map(ids_in, scored.blocks))
     ids = run.warehouse.database.read("repeated_ids", examples=EXAMPLES).row(0, named=True)
-    if ids["shared"] and not run.settings.horizon:
+    if ids["shared"] and may_overlap:
         sides = " and ".join(role for role in USUAL_NAMES if roles.named(role))
         message = (
             f"The {sides} partitions share {counted(ids['shared'], 'id')}, such as "

@@ -68,7 +68,7 @@ class OutcomeJoin:
         return batch.with_columns(label=label).filter(is_kept)
 
     def account(self, never_coming: int) -> None:
-        """Once all is read. `never_coming` of the scores with no outcome are in finished periods."""
+        """At the end. `never_coming` of the scores with no outcome are in finished periods."""
         fates = self._fates
         fates["scores", "unmatched"] = min(never_coming, fates["scores", "pending"])
         fates["scores", "pending"] -= fates["scores", "unmatched"]

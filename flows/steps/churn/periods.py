@@ -188,7 +188,9 @@ def _of_model(
     )
     shifts = stability(counts_at(run.shards, model.scored, model.index, asked, summary), summary)
     found = []
-    for row in rows.with_columns(shifts["psi"], model=pl.lit(model.name)).to_dicts():
+    for row in rows.with_columns(
+        *shifts["psi", "actual", "expected"], model=pl.lit(model.name)
+    ).to_dicts():
         row["baseline_auc"] = base["auc"]
         if row["is_finished"]:
             found.append(row | judged(row, base))

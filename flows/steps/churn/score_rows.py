@@ -23,8 +23,9 @@ from liftmark.transforms.common.errors import InputError, counted
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.evaluation.labels import Labels
 from liftmark.transforms.evaluation.rows import block_rows
-from liftmark.transforms.parsing.fields import Field
+from liftmark.transforms.parsing.fields import Field, Kind
 from liftmark.transforms.parsing.id_columns import named_id
+from liftmark.transforms.tables.evaluation import RANKINGS
 
 MOST_GROUPS = 50
 
@@ -39,7 +40,7 @@ class ScoreRows(NamedTuple):
 def find_rows(run: Run[EvaluateSettings], dataset: Dataset) -> ScoreRows:
     settings, keys = run.settings, _keys(run, dataset)
     outcomes = _outcomes(run, dataset, keys)
-    fields = keys | _other_fields(settings, dataset)
+    fields = keys | other_fields(settings, dataset)
     labelled = outcomes or dataset
     label = Field(labelled.find(settings.label, "--label"), "category")
     is_waiting = settings.time and not labelled.categories(label.column, MOST_LABELS, "--label")
@@ -65,7 +66,9 @@ def _keys(run: Run[EvaluateSettings], dataset: Dataset) -> dict[str, Field]:
     if not settings.outcomes:
         _hint_at_outcomes(dataset, settings.label)
     if id_column := settings.id or named_id(dataset.columns):
-        keys["id"] = Field(dataset.find(id_column, "--id"), "id")
+        # Only rankings needs whole numbers spelled out.
+        kind: Kind = "id" if run.wants(RANKINGS) else "key"
+        keys["id"] = Field(dataset.find(id_column, "--id"), kind)
     if settings.time:
         keys["time"] = time = Field(dataset.find(settings.time, "--time"), "time")
         if follow_time(run, dataset, time, events=False).is_counter:
@@ -101,7 +104,7 @@ def _outcomes(
     return run.warehouse.load(sources, "outcomes", allow_empty="time" in keys)
 
 
-def _other_fields(settings: EvaluateSettings, dataset: Dataset) -> dict[str, Field]:
+def other_fields(settings: EvaluateSettings, dataset: Dataset) -> dict[str, Field]:
     fields = review_fields(dataset, settings)
     if partition := partition_field(dataset, settings):
         fields["partition"] = partition

@@ -28,7 +28,7 @@ def outcomes_from(
     gaps = [Gap(*map(_day, gap)) for gap in made["gaps"]]
     days = range(_day(made["known_from"]), _day(made["known_until"]) - horizon + 1)
     finished = [midnight_of(day).date() for day in days if not is_blind(day, horizon, gaps)]
-    database.add_dataset("scores", scores, keys)
+    database.add_dataset("scores", scores, {**keys, "id": Field(keys["id"].column, "id")})
     database.add("spells", snapshots.path("spells"))
     values: dict[str, Any] = {
         "finished": finished or [date.min],
