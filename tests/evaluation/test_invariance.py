@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from liftmark.transforms.evaluation import counts
 from liftmark.transforms.evaluation import rows as blocks
 from liftmark.transforms.evaluation.metrics import METRICS
-from liftmark.transforms.tables.evaluation import TABLES
+from liftmark.transforms.tables.evaluation import CALIBRATION, TABLES
 from tests.evaluation.support import random_rows, review
 
 ALL = {
@@ -48,7 +48,7 @@ def test_whole_weights_are_repeated_rows(frequencies):
     rows = random_rows(4)
     repeated = rows[np.repeat(np.arange(rows.height), rows["repeats"])]
     variances = [name for name, metric in METRICS.items() if not metric.is_estimate]
-    variances += ["z", "p_value", "difference_low", "difference_high"]
+    variances += ["z", "p_value", "difference_low", "difference_high", "ratio_low", "ratio_high"]
     assert_same(
         review(rows, weight="repeats", frequency_weights=frequencies, **ALL),
         review(repeated, **ALL),
@@ -78,7 +78,11 @@ def test_increasing_change_of_the_score():
         "note",
     ]
     settings = ALL | {"threshold": None}
-    assert_same(review(rows, **settings), review(stretched, **settings), without=of_scores)
+    results = review(rows, **settings), review(stretched, **settings)
+    of_probabilities = ("calibration", "calibration_summary")
+    by_rank = [table for table in TABLES if table.name not in of_probabilities]
+    assert_same(*results, without=of_scores, tables=by_rank)
+    assert_same(*results, without=[*of_scores, "p_value"], tables=[CALIBRATION])
 
 
 @pytest.mark.parametrize("weight", [None, "w"])

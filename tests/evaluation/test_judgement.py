@@ -133,9 +133,17 @@ def test_the_words_never_contradict_the_rows(seed):
         return roc_auc_score(shared["y"], shared[model])
 
     beaten = {a for a, b in permutations(models, 2) if auc(a, b) < auc(b, a)}
+    ranked = result.evaluation.filter(pl.col.auc_high >= 0.5, partition=names[-1])["model"]
     model = re.search(r"[,;] ([abc])\b", main)[1]
-    assert ("The best" in main) == (model not in beaten) == (len(beaten) < 3)
-    assert said.grid.marked == (None if model in beaten else models.index(model))
+    if len(ranked) == 3:
+        assert ("The best" in main) == (model not in beaten) == (len(beaten) < 3)
+        assert said.grid.marked == (None if model in beaten else models.index(model))
+    else:
+        assert len(ranked) == 0 or model in ranked
+        assert ("The best of 2" in main) == (len(ranked) == 2)
+        assert not any(
+            re.search(f"(ahead of|behind) {one}\\b", words) for one in {*models} - {*ranked}
+        )
     assert model in beaten or "clearly behind" not in words
     assert f"(AUC {auc(model):.3f} on {names[-1]})" in main
     assert f"{model} on {names[-1]} is {auc(model):.3f}" in " ".join(messages(result, "min_auc"))

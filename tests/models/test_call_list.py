@@ -153,7 +153,7 @@ def test_a_call_list_in_pieces_equals_one_sorted_in_memory(tmp_path, distinct_sc
     for row in sorted(rows.rows(), key=lambda row: -row[2]):
         best.setdefault(row[0] or row[1], row)
     ranks = pl.Series([row[2] for row in best.values()]).rank("min", descending=True)
-    assert pl.concat(pieces).rows() == [
+    assert pl.concat(pieces).drop("group").rows() == [
         (*row, n) for row, n in zip(best.values(), ranks, strict=True)
     ]
     assert max(map(len, pieces)) < 400

@@ -99,7 +99,7 @@ def test_changing_the_testing_rows_changes_no_saved_model(split):
     def trained(rows):
         if split == "test":
             return train(rows[:700], test=rows[700:], **settings)
-        return train(rows, **settings)
+        return train(rows, refit=False, **settings)
 
     before = trained(frame)
     testing = before.rankings.filter(partition="2_Testing")["row_number"].unique().to_list()

@@ -95,7 +95,9 @@ def test_a_large_catalogue_with_long_names_fits(demo_runs, tmp_path):
             "support": 2,
         }
     ).write_parquet(folder / "item_similarity.parquet")
-    write_report(folder, lambda table: demo_runs["similar"][table].with_columns(started_at=0))
+    write_report(
+        folder, lambda table: demo_runs["similar"][table].with_columns(started_at=0, as_of=0)
+    )
     assert (folder / "report.html").stat().st_size < LIMIT
     assert "of 4,000 items" in (folder / "report.html").read_text(encoding="utf-8")
 

@@ -62,10 +62,13 @@ def read_by_hyper(connection, path):
     query = f"select * from external({hyper.escape_string_literal(str(path))})"
     with connection.execute_query(query) as rows:
         names = [column.name.unescaped for column in rows.schema.columns]
-        return names, [
-            tuple(cell.to_datetime() if isinstance(cell, hyper.Timestamp) else cell for cell in row)
-            for row in rows
-        ]
+        return names, [tuple(map(plain, row)) for row in rows]
+
+
+def plain(cell):
+    if isinstance(cell, hyper.Date):
+        return cell.to_date()
+    return cell.to_datetime() if isinstance(cell, hyper.Timestamp) else cell
 
 
 def test_these_runs_fill_every_table_that_a_job_can_write(runs):

@@ -46,7 +46,7 @@ def shards(dask, tmp_path):
         yield opened
 
 
-@pytest.mark.parametrize("job", ["train", "score", "similar", "recommend"])
+@pytest.mark.parametrize("job", ["snapshots", "train", "score", "similar", "recommend"])
 def test_each_job_gives_the_tables_of_a_local_run(job, dask, job_data, in_memory):
     in_memory("train")
     expected = in_memory(job)

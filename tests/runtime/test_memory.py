@@ -83,7 +83,7 @@ def test_frames_stay_in_memory_while_there_is_room(tmp_path):
         store.release(kept * 2)
 
 
-@pytest.mark.parametrize("job", ["evaluate", "train", "similar", "recommend"])
+@pytest.mark.parametrize("job", ["evaluate", "snapshots", "train", "similar", "recommend"])
 def test_a_job_that_spills_everything_gives_the_same_tables(job, job_data, in_memory, monkeypatch):
     expected = in_memory(job)
     monkeypatch.setattr(resources, "STORE_SHARE", 0)

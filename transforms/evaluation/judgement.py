@@ -76,18 +76,19 @@ class Judgement:
         aucs = self._aucs
         return sorted(
             dict.fromkeys(row["model"] for row in self.rows),
-            key=lambda m: (m not in self.selected, m not in aucs, self._losses[m], -aucs.get(m, 0)),
+            key=lambda m: (
+                m not in self.selected,
+                m not in self._ranked,
+                m not in aucs,
+                self._losses[m],
+                -aucs.get(m, 0),
+            ),
         )
 
     @cached_property
     def ranked(self) -> list[str]:
         """The `models` without those that are clearly below chance, and so may just be reversed."""
-        rows = (self.cells[model, self.partition] for model in self.models)
-        return [
-            row["model"]
-            for row in rows
-            if row["model"] in self.selected or row["auc"] is None or against_chance(row) != "below"
-        ]
+        return [model for model in self.models if model in self._ranked]
 
     @property
     def model(self) -> str:
@@ -100,7 +101,7 @@ class Judgement:
     @property
     def is_best(self) -> bool:
         """Whether the first model can be compared with each other one, and none beats it."""
-        own = (self.match(self.model, rival) for rival in self._aucs)
+        own = (self.match(self.model, rival) for rival in self._aucs if rival in self._ranked)
         return not self._losses[self.model] and all(m is None or m.auc is not None for m in own)
 
     def match(self, model: str, rival: str) -> Match | None:
@@ -143,6 +144,14 @@ class Judgement:
         return {row["model"]: row["auc"] for row in here if row["auc"] is not None}
 
     @cached_property
+    def _ranked(self) -> set[str]:
+        aucs = self._aucs
+        return {
+            *self.selected,
+            *(m for m in aucs if against_chance(self.cells[m, self.partition]) != "below"),
+        }
+
+    @cached_property
     def _matches(self) -> dict[tuple[str, str], Match]:
         return {(m.model, m.rival): m for one in self.matches for m in (one, one.turned())}
 
@@ -153,4 +162,5 @@ class Judgement:
                 return (match.auc or 0) < (match.rival_auc or 0)
             return self._aucs[model] < self._aucs[rival]
 
-        return Counter(a for a in self._aucs for b in self._aucs if loses(a, b))
+        rivals = self._ranked & self._aucs.keys()
+        return Counter(a for a in self._aucs for b in rivals if loses(a, b))

@@ -28,7 +28,7 @@ BANDS = 10
 _OWN_NUMBER = r" = [^=]*, typically [^=()]*[^=() ]"
 
 
-def call_list_headline(tables: RunTables) -> Headline:
+def call_list_headline(tables: RunTables, stands_alone: bool = False) -> Headline:
     totals = tables.query(
         "predictions",
         lambda rows: rows.select(
@@ -59,9 +59,8 @@ def call_list_headline(tables: RunTables) -> Headline:
     verdict = [f"{flagged:,} of {counted(count, who)} {'is' if flagged == 1 else 'are'} {why}."]
     if held := summary.get("held_back"):
         verdict.append(f"Another {held:,} are held back, to show later what the calls did.")
-    verdict += _against_risk(tables)
-    if tables.rows("evaluation"):
-        return Headline(verdict)
+    if tables.rows("evaluation") and not stands_alone:
+        return Headline([*verdict, *_against_risk(tables)])
     if flagged and expected:
         verdict.append(
             f"They are {percent(flagged / count)} of the customers and carry "

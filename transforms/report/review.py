@@ -99,7 +99,7 @@ def _main_sentence(focus: Judgement) -> str:
     if focus.model in focus.selected:
         subject = f"The selected model, {name},"
     elif count <= 1:
-        subject = f"The model, {name}," if len(focus.models) == 1 else name
+        subject = f"The model, {name}," if len(focus.models) == 1 else f"One model, {name},"
     elif focus.is_best:
         subject = f"The best of {count:,} models, {name},"
     else:
@@ -119,7 +119,11 @@ def _main_sentence(focus: Judgement) -> str:
 
 
 def _not_ranked(focus: Judgement) -> str:
-    names = [shown(name) for name in focus.models[1:] if name not in focus.ranked]
+    names = [
+        shown(name)
+        for name in focus.models[1:]
+        if name not in focus.ranked and focus.cells[name, focus.partition]["auc"] is not None
+    ]
     return f"Not ranked, as they point the wrong way: {listing(names)}." if names else ""
 
 

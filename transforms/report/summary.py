@@ -59,6 +59,11 @@ def summarise(tables: RunTables) -> Summary:
     else:
         parts = (campaign_headline, periods_headline, review_headline, call_list_headline)
         headlines = [headline(tables) for headline in parts]
+        if tables.row("checks", check="seen_in_training") and not tables.row(
+            "checks", check="look_back"
+        ):
+            # A review that flatters the models is no headline.
+            headlines = [call_list_headline(tables, stands_alone=True)]
     verdict = [sentence for headline in headlines for sentence in headline.verdict]
     verdict = verdict or ["No row was scored."]
     figures = [figure for headline in headlines for figure in headline.figures]
