@@ -148,6 +148,29 @@ def bench_score(bench: Bench) -> None:
         show(f"score, {count:,} rows x 20 features", ours, {"polars + LightGBM script": peer})
 
 
+def bench_score_by_value(bench: Bench) -> None:
+    import liftmark
+
+    past = customers(bench.rows(100_000))
+    trained = liftmark.train(past, label="churn", model="boosted", out=bench.folder / "train")
+    count = bench.rows(2_000_000)
+    source = _next_month(bench.folder / "next.parquet", count)
+    fees = np.random.default_rng(0).lognormal(4, 1, count).round(2)
+    pl.read_parquet(source).with_columns(fee=fees).write_parquet(source)
+    command = [
+        *LIFTMARK,
+        "score",
+        source,
+        "--models",
+        trained.folder,
+        "--out",
+        bench.folder / "out",
+    ]
+    plain = time_command(command, repeats=3)
+    priced = time_command([*command, "--value=fee", "--contact-cost=5", "--success-rate=30%"], 3)
+    show(f"score --value, {count:,} rows", priced, {"score without it": plain})
+
+
 def _next_month(path: Path, count: int) -> Path:
     starts = range(0, count, 1_000_000)
     parts = (customers(min(1_000_000, count - start), start + 1, start) for start in starts)

@@ -27,23 +27,29 @@ def odds_cells(counts: pl.DataFrame) -> pl.DataFrame:
     scores, weights, positives = (counts[n].to_numpy() for n in ("score", "weight", "positive"))
     if not len(scores) or scores[0] > 1 or scores[-1] < 0:
         return pl.DataFrame(schema=dict.fromkeys(_CELL, pl.Float64))
-    chances = scores.clip(EPSILON, 1 - EPSILON)
-    odds = np.log(np.divide(chances, 1 - chances, out=chances), out=chances)
-    return pl.DataFrame(dict(zip(_CELL, _in_cells(odds, weights, positives), strict=True)))
+    return pl.DataFrame(dict(zip(_CELL, _in_cells(scores, weights, positives), strict=True)))
 
 
 @kernel
-def _in_cells(odds: Array, weights: Array, positives: Array) -> Array:
-    room = min(len(odds), int((odds[0] - odds[-1]) * CELLS_PER_UNIT) + 2)
-    cells, cell, floor = np.zeros((4, room)), -1, np.inf
-    for row in range(len(odds)):
-        if odds[row] < floor:
-            cell, floor = cell + 1, odds[row] - 1 / CELLS_PER_UNIT
-        cells[0, cell] += weights[row]
-        cells[1, cell] += weights[row] * odds[row]
-        cells[2, cell] += positives[row]
-        cells[3, cell] += positives[row] * odds[row]
-    return cells[:, : cell + 1].copy()
+def _in_cells(scores: Array, weights: Array, positives: Array) -> Array:
+    """A logarithm is taken once a cell. Within it, two terms of its series are exact to 1e-11."""
+    cells, count, row = np.empty((len(scores), 4)), 0, 0
+    while row < len(scores):
+        top = min(max(scores[row], EPSILON), 1 - EPSILON)
+        scale, weight, offsets, found, found_offsets = (1 - top) / top, 0.0, 0.0, 0.0, 0.0
+        while row < len(scores):
+            chance = min(max(scores[row], EPSILON), 1 - EPSILON)
+            step = chance * scale / (1 - chance) - 1
+            if step < -1 / CELLS_PER_UNIT:
+                break
+            step -= step * step / 2
+            weight, offsets = weight + weights[row], offsets + weights[row] * step
+            found, found_offsets = found + positives[row], found_offsets + positives[row] * step
+            row += 1
+        odds = -np.log(scale)
+        cells[count] = weight, weight * odds + offsets, found, found * odds + found_offsets
+        count += 1
+    return cells[:count].T.copy()
 
 
 def with_tests(bins: pl.DataFrame, summary: pl.DataFrame) -> pl.DataFrame:
