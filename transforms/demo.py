@@ -99,11 +99,11 @@ def orders() -> pl.DataFrame:
     joins = random.integers(-200, 320, BUYERS)
     stops = joins + 20 + random.exponential(300, BUYERS)
     days = np.arange(365)
-    rates = random.gamma(3, 0.03, (BUYERS, 1)) * ((stops[:, None] - days) / 45).clip(0, 1)
+    rates = random.gamma(5, 0.025, (BUYERS, 1)) * ((stops[:, None] - days) / 45).clip(0, 1)
     has_order = random.random(rates.shape) < rates * (days >= joins[:, None])
     call_day = (CALLED_ON - date(2025, 1, 1)).days
     is_called = ~held_back(ids, CONTROL_SHARE, 0, CALLED_ON) & has_order[:, :call_day].any(axis=1)
-    is_won = is_called & (random.random(BUYERS) < 0.25)
+    is_won = is_called & (random.random(BUYERS) < 0.4)
     has_order[is_won, call_day + random.integers(1, 25, is_won.sum())] = True
     day, buyer = np.nonzero(has_order.T)
     baskets = random.lognormal(3.4, 0.6, BUYERS)[buyer] * random.lognormal(0, 0.3, len(buyer))

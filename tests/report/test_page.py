@@ -7,12 +7,13 @@ import pytest
 import liftmark
 from liftmark.config.jobs import JOBS
 from tests.browser import browser, page  # noqa: F401
+from tests.monitoring.support import scored_months
 from tests.report.texts import AWKWARD
 
 EXPECTED = {
     "snapshots": ["Churn rate", "Retention by cohort", "Churners who came back"],
     "calls": ["Whom to contact first", "What each order would have earned"],
-    "results": ["Qini curve of contact", "AUC by period", "Drift by period", "Deciles"],
+    "results": ["Qini curve of contact", "Deciles"],
     "evaluate": ["ROC curve", "Precision and recall", "Cumulative gains", "Lift", "Calibration"],
     "train": ["Profit", "Confusion matrix", "The decision tree", "AUC by contract"],
     "score": ["Customers by risk", "Have the customers changed since training?"],
@@ -57,6 +58,13 @@ def test_each_job_draws_its_charts_on_a_laptop_and_a_phone(job, demo_runs, opene
         assert chart.locator(".role-mark path").count() > 0
     report.set_viewport_size({"width": 360, "height": 700})
     assert report.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_periods_are_drawn_as_a_dot_each(opened):
+    rows = scored_months(3, 400)
+    report = opened(liftmark.evaluate(rows, label="churn", score="steady", time="day"))
+    for title in ("AUC by period", "Drift by period"):
+        assert panel(report, title).locator(".role-mark.mark-symbol path").count() >= 3
 
 
 def test_the_slider_shows_exact_counts_at_every_stop(worked_run, opened):

@@ -30,29 +30,29 @@ def campaign_headline(tables: RunTables) -> Headline:
     if not treated:
         return Headline()
     label = f"{tables.settings['label']} = {tables.settings['positive']}"
-    verdict = [_finding(row, untreated, shown(label)) for row in treated[:MOST_GROUPS]]
+    verdict = [s for row in treated[:MOST_GROUPS] for s in _finding(row, untreated, shown(label))]
     first, figures = treated[0], []
     if _LEAVING.search(label) and first["looks_random"] and first["effect_high"] < 0:
         figures = [Figure(amount(round(-first["effect"] * first["customers"])), "customers saved")]
     return Headline(verdict, figures, _effects([untreated, *treated]))
 
 
-def _finding(row: Row, untreated: Row, label: str) -> str:
+def _finding(row: Row, untreated: Row, label: str) -> list[str]:
     group = f"'{shown(row['group'])}'"
     rates = (
         f"{percent(row['rate'], 1)} of {group} have {label}, against "
         f"{percent(untreated['rate'], 1)} of '{shown(untreated['group'])}'"
     )
     if not row["looks_random"]:
-        return f"The groups were not drawn at random, so this proves no effect: {rates}."
+        return ["The groups were not drawn at random, so this proves no effect.", f"{rates}."]
     change, low, high = (
         round(row[n] * row["customers"]) for n in ("effect", "effect_low", "effect_high")
     )
     if row["effect_low"] <= 0 <= row["effect_high"]:
-        return (
-            f"The test cannot tell whether the campaign had an effect: {rates}, which could mean "
-            f"anything from {-low:,} fewer to {high:,} more."
-        )
+        return [
+            "The test cannot tell whether the campaign had an effect.",
+            f"{rates}, which could mean anything from {-low:,} fewer to {high:,} more.",
+        ]
     least, most = sorted(map(abs, (low, high)))
     size = f"about {abs(change):,} customers (95% interval: {least:,} to {most:,})"
     if row["effect"] < 0:
@@ -65,7 +65,7 @@ def _finding(row: Row, untreated: Row, label: str) -> str:
         outcome = f"The campaign did harm: it lost {size}"
     else:
         outcome = f"The campaign brought {size} to {label}, which is harm if that means leaving"
-    return f"{outcome}. {rates}.{_money(row)}"
+    return [f"{outcome}.", f"{rates}.{_money(row)}"]
 
 
 def _money(row: Row) -> str:

@@ -141,7 +141,7 @@ def periods_section(tables: RunTables) -> Section:
 
 def _chart(models: list[list[Row]], field: str, title: str, reading: str) -> Panel | None:
     known = list(filter(None, ([r for r in rows if r[field] is not None] for rows in models)))
-    if not known:
+    if all(len(rows) < 2 for rows in known):
         return None
     series = [
         {"name": rows[0]["model"], "time": charts.instants([row["period"] for row in rows])}
