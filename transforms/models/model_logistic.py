@@ -94,7 +94,8 @@ class Logistic(Model):
         design = _design(blocks, starts, rows.values)
         regression = LogisticRegression(max_iter=2000, tol=1e-5, warm_start=True)
         for penalty in penalties:
-            regression.set_params(C=1 / penalty).fit(design, rows.is_positive, weights)
+            # Lighter rows are a heavier penalty, whose own parameter changes name in 1.10.
+            regression.fit(design, rows.is_positive, weights / penalty)
             parts = np.split(regression.coef_[0], starts[1:-1])
             terms, means = zip(
                 *(b.term(p) for b, p in zip(blocks, parts, strict=True)), strict=True
