@@ -7,7 +7,7 @@ import polars as pl
 from liftmark.config.evaluate import EvaluateSettings
 from liftmark.flows.io.warehouse.warehouse import FRAME, frame_dataset
 from liftmark.flows.steps.churn.labelled import read_labels
-from liftmark.flows.steps.churn.model_columns import ModelColumns
+from liftmark.flows.steps.churn.model_columns import ModelColumns, ScoreReader
 from liftmark.flows.steps.churn.score_rows import other_fields
 from liftmark.transforms.common.shards import Shards
 from liftmark.transforms.evaluation.campaign import untreated_group
@@ -25,17 +25,12 @@ def uplift_table(frame: Any, treatment: str, **given: Any) -> pl.DataFrame:
     fields = other_fields(settings, dataset)
     fields["label"] = Field(dataset.find(settings.label, "--label"), "category")
     required = [name for name in ("label", "treatment", "weight") if name in fields]
-    inputs = {field: f"input_{n}" for n, field in enumerate(f for c in columns for f in c.fields)}
-    fields |= {name: field for field, name in inputs.items()}
+    reader = ScoreReader(columns)
     batches = [
         batch.with_columns(
-            is_positive=labels.is_positive(batch["label"]),
-            **{
-                f"score_{n}": c.to_score([batch[inputs[f]] for f in c.fields])
-                for n, c in enumerate(columns)
-            },
+            reader.scores(batch), is_positive=labels.is_positive(batch["label"])
         ).drop_nulls("is_positive")
-        for batch in dataset.batches(fields, MOST_BLOCK_ROWS // 2, required)
+        for batch in dataset.batches(fields | reader.fields, MOST_BLOCK_ROWS // 2, required)
     ]
     groups, models = categories(batches[0].schema["treatment"]), [one.model for one in columns]
     untreated = untreated_group(groups, settings.untreated, treatment)

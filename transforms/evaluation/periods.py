@@ -12,7 +12,7 @@ from liftmark.transforms.common.time import period_name
 from liftmark.transforms.evaluation.gates import Gate
 from liftmark.transforms.evaluation.metrics import TOTAL_WEIGHT, Z_95
 from liftmark.transforms.evaluation.probabilities import is_gross_miss, rate_finding
-from liftmark.transforms.evaluation.proportions import wilson
+from liftmark.transforms.evaluation.proportions import effective_size, wilson
 
 Row = dict[str, Any]
 PENDING = "pending"
@@ -62,7 +62,10 @@ def judged(row: Row, baseline: Row) -> Row:
         notes = []
         if fall > max(level.fall, level.z * error):
             notes.append(f"its AUC is {row['auc']:.3f}, against {baseline['auc']:.3f}")
-        if psi > level.psi and _chi_square(row, _size(row), _size(baseline)) > level.chi_square:
+        if (
+            psi > level.psi
+            and _chi_square(row, effective_size(row), effective_size(baseline)) > level.chi_square
+        ):
             notes.append(f"its scores have shifted, with a PSI of {psi:.2f}")
         if notes:
             return {"status": level.status, "note": ", and ".join(notes)}
@@ -76,11 +79,6 @@ def _chi_square(row: Row, size: float, baseline_size: float) -> float:
     part = size / (size + baseline_size)
     shares = zip(row["actual"], row["expected"], strict=True)
     return float(part * baseline_size * sum((a - e) ** 2 / (e + part * (a - e)) for a, e in shares))
-
-
-def _size(row: Row) -> float:
-    total = row["positives"] + row["negatives"]
-    return float(total / (row["positive_squares"] + row["negative_squares"]) * total)
 
 
 def _variance(row: Row, auc: float) -> float:
@@ -109,7 +107,7 @@ def period_findings(rows: Sequence[Row], every: str) -> Iterator[Finding]:
         message = f"{latest['model']} is {latest['status']} in {when}: {latest['note']}."
         yield Finding("period_status", "warning", message)
     if latest and latest["expected_auc"] is not None and latest["distinct"] > 2:
-        low, high = wilson(latest["observed_rate"], _size(latest))
+        low, high = wilson(latest["observed_rate"], effective_size(latest))
         if is_gross_miss(low / latest["mean_score"], high / latest["mean_score"]):
             when = f"in {period_name(latest['period'], every)}"
             yield rate_finding(latest["model"], when, latest["mean_score"], latest["observed_rate"])

@@ -12,7 +12,7 @@ from liftmark.transforms.common.kernels import Array, kernel
 from liftmark.transforms.common.partitions import ONLY_PARTITION
 from liftmark.transforms.evaluation.calibration import sigmoid
 from liftmark.transforms.evaluation.metrics import EPSILON, TOTAL_WEIGHT, Z_95
-from liftmark.transforms.evaluation.proportions import binomial_test, wilson
+from liftmark.transforms.evaluation.proportions import binomial_test, effective_size, wilson
 
 CELLS_PER_UNIT = 4096
 """Of log-odds. Taking a cell's rows at their mean moves the regression by less than 1e-7."""
@@ -68,7 +68,7 @@ def calibration_summary(
     cells_of = cells.partition_by("group", as_dict=True, include_key=False)
     for row in summary.filter(ARE_PROBABILITIES).iter_rows(named=True):
         total = row["positives"] + row["negatives"]
-        size = total / (row["positive_squares"] + row["negative_squares"]) * total
+        size = effective_size(row)
         rate, mean = row["positives"] / total, score_sums[row["group"]] / total
         low, high = wilson(rate, size)
         shares = cells_of[row["group"],].to_numpy().T / total

@@ -1,6 +1,8 @@
 """Intervals and tests for shares. With weights, a size is the effective number of rows."""
 
+from collections.abc import Mapping
 from math import erfc, sqrt
+from typing import Any
 
 import numpy as np
 
@@ -11,6 +13,12 @@ Z_POWER = 0.8416212335729143
 FAR = 40
 """Standard deviations beyond which a chance is below the smallest float."""
 LARGEST_EXACT = 1e8
+
+
+def effective_size(summary: Mapping[str, Any]) -> float:
+    """Of a row of a sweep's summary."""
+    total = summary["positives"] + summary["negatives"]
+    return float(total / (summary["positive_squares"] + summary["negative_squares"]) * total)
 
 
 def two_sided(z: float) -> float:

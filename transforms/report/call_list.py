@@ -77,6 +77,10 @@ def call_list_headline(tables: RunTables, stands_alone: bool = False) -> Headlin
     )
 
 
+def _is_priced(tables: RunTables) -> bool:
+    return (tables.row("call_list_summary") or {}).get("expected_profit") is not None
+
+
 def _against_risk(tables: RunTables) -> list[str]:
     focus = judge(tables)
     rows = tables.rows("earnings", partition=focus.partition) if focus else []
@@ -108,7 +112,7 @@ def _earnings(tables: RunTables) -> Panel | None:
 
 def _top_of_the_list(tables: RunTables, most: int, count: int, reasons: tuple[str, ...]) -> Grid:
     """Carried columns, such as phone numbers, stay out of a report that gets passed around."""
-    is_priced = (tables.row("call_list_summary") or {}).get("expected_profit") is not None
+    is_priced = _is_priced(tables)
     is_tested = tables.given.get("control")
     top = tables.query(
         "predictions",
@@ -153,7 +157,7 @@ def _chosen_by(tables: RunTables) -> str:
     if not (model := tables.row("models", selected=True)):
         return ""
     rule = f"a threshold of {threshold_text(model['threshold'])}"
-    if (tables.row("call_list_summary") or {}).get("expected_profit") is not None:
+    if _is_priced(tables):
         rule = "a call to each customer for whom it pays"
     return f" The model is {model['model']}, with {rule}."
 

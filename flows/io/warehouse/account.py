@@ -34,9 +34,6 @@ class RowSet:
         after = np.unpackbits(bits[-1:])[last % 8 + 1 :].sum()
         return int(np.bitwise_count(bits).sum()) - int(before) - int(after)
 
-    def add_all_but(self, others: "RowSet") -> None:
-        self._bits |= ~others._bits
-
     def holds(self, rows: NDArray[np.int64]) -> NDArray[np.bool_]:
         return np.asarray(self._bits[rows >> 3] & (0x80 >> (rows & 7)), np.bool_)
 

@@ -32,6 +32,22 @@ class ScoreColumn:
     """How the score was made, where it is not simply the column."""
 
 
+class ScoreReader:
+    """The `fields` to read for some models, each once, and the scores that those give."""
+
+    def __init__(self, columns: Sequence[ScoreColumn]) -> None:
+        self._columns = columns
+        needed = (field for column in columns for field in column.fields)
+        self._names = {field: f"input_{n}" for n, field in enumerate(needed)}
+        self.fields = {name: field for field, name in self._names.items()}
+
+    def scores(self, batch: pl.DataFrame) -> list[pl.Series]:
+        return [
+            column.to_score([batch[self._names[f]] for f in column.fields]).alias(f"score_{n}")
+            for n, column in enumerate(self._columns)
+        ]
+
+
 def _reversed(column: str) -> ScoreColumn:
     fields = (Field(column, "number"),)
     return ScoreColumn(column, fields, lambda read: 0 - read[0], REVERSED)

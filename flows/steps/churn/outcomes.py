@@ -11,6 +11,7 @@ from liftmark.config.evaluate import EvaluateSettings
 from liftmark.flows.io.warehouse.dataset import Dataset
 from liftmark.flows.runtime.run import Run
 from liftmark.flows.steps.churn.labelled import MOST_LABELS
+from liftmark.flows.steps.churn.periods import ARRIVED
 from liftmark.transforms.common.errors import InputError, counted, listing
 from liftmark.transforms.common.findings import Finding
 from liftmark.transforms.common.kernels import Array
@@ -80,7 +81,8 @@ class OutcomeJoin:
         for side in ("scores", "outcomes"):
             counts = (f"{fates[side, fate]:,} {fate}" for fate in FATES if fates[side, fate])
             sides.append(f"{side.title()}: {', '.join(counts) or 'none'}.")
-        waits = fates["scores", "pending"] > fates["scores", "matched"] / 19
+        matched = fates["scores", "matched"]
+        waits = matched < ARRIVED * (matched + fates["scores", "pending"])
         is_biased = waits and not self._run.settings.time
         is_odd = is_biased or fates["scores", "repeated"] or fates["outcomes", "repeated"]
         why = " Leavers' outcomes tend to arrive first, which can bias every figure." * is_biased

@@ -16,7 +16,12 @@ from liftmark.flows.steps.churn.labelled import (
     read_labels,
     review_fields,
 )
-from liftmark.flows.steps.churn.model_columns import REVERSED, ModelColumns, ScoreColumn
+from liftmark.flows.steps.churn.model_columns import (
+    REVERSED,
+    ModelColumns,
+    ScoreColumn,
+    ScoreReader,
+)
 from liftmark.flows.steps.churn.outcomes import OutcomeJoin
 from liftmark.flows.steps.timeline import follow_time
 from liftmark.transforms.common.errors import InputError, counted
@@ -124,23 +129,19 @@ def _scored_batches(
     columns: Sequence[ScoreColumn],
     join: OutcomeJoin | None,
 ) -> Iterator[pl.DataFrame]:
-    inputs = {field: f"input_{n}" for n, field in enumerate(f for c in columns for f in c.fields)}
-    wanted = fields | {name: field for field, name in inputs.items()}
+    reader = ScoreReader(columns)
     blanks = [0] * len(columns)
     for read in labelled_batches(
         run,
         dataset,
         labels,
-        wanted,
+        fields | reader.fields,
         block_rows(run.shards, len(columns)),
         join.with_labels if join else None,
     ):
-        scores = [
-            column.to_score([read[inputs[field]] for field in column.fields]).alias(f"score_{n}")
-            for n, column in enumerate(columns)
-        ]
+        scores = reader.scores(read)
         blanks = [count + score.null_count() for count, score in zip(blanks, scores, strict=True)]
-        batch = read.drop(inputs.values()).hstack(scores)
+        batch = read.drop(list(reader.fields)).hstack(scores)
         if all(score.has_nulls() for score in scores):
             unscored = pl.select(pl.all_horizontal(score.is_null() for score in scores)).to_series()
             dataset.leave_out(batch["row_number"].filter(unscored))
