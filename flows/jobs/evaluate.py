@@ -54,12 +54,9 @@ def _through_time(run: Run[EvaluateSettings], found: ScoreRows) -> None:
     if settings.treatment:
         are_issued = upstream_run(settings.sources, *LISTING_JOBS) is not None
         rows = review_campaign(run, rows, models, are_issued)
-    gated = [
-        name
-        for name in models
-        if not settings.gate_model or folded(name) in map(folded, settings.gate_model)
-    ]
-    is_gated = periods is not None and write_periods(run, rows, periods, models, gated)
+    is_gated = periods is not None and write_periods(
+        run, rows, periods, models, _judged(settings.gate_model, models) or models
+    )
     if periods is None or periods["is_finished"].any():
         spent = pl.exclude("period", "is_finished", "treatment", "value")
         _review(

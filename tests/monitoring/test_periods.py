@@ -73,6 +73,19 @@ def test_gates_judge_the_latest_finished_period():
         assert evaluate(ROWS, as_of="2024-03-20", **settings, **gate).passed
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"gate_model": "fading (platt)", "calibrate": "platt", "min_auc": 0.99},
+        {"gate_model": "fadin", "horizon": "900d", "as_of": "2024-07-01", "max_psi": 1e-9},
+    ],
+)
+def test_a_gate_on_a_model_with_no_periods_is_refused_not_skipped(settings):
+    split = pl.when(col.day < date(2024, 3, 1)).then(pl.lit("train")).otherwise(pl.lit("test"))
+    with pytest.raises(InputError, match="--gate-model: there is no model"):
+        evaluate(ROWS.with_columns(partition=split), score="fading", time="day", **settings)
+
+
 def test_the_baseline_can_be_dates_or_the_training_partition():
     early = ROWS.filter(col.day < date(2024, 3, 1))
     split = pl.when(col.day < date(2024, 3, 1)).then(pl.lit("train")).otherwise(pl.lit("live"))
